@@ -1,0 +1,112 @@
+"""The user's image as channels on a common scale."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from napari_scribbleseg.solver.kernels.device import Device
+from napari_scribbleseg.solver.kernels.lanes import Floats
+from napari_scribbleseg.solver.region import Region, shape_of
+
+_MOST_GUESSED_CHANNELS = 4
+_SAMPLE_SIZE = 2**15
+# Steps of the golden ratio spread a sample evenly, whatever the length of a row.
+_GOLDEN_STEPS = np.sort(np.arange(_SAMPLE_SIZE) * (5**0.5 - 1) / 2 % 1)
+_OUTLIERS = 0.001
+
+
+@dataclass(frozen=True, eq=False)
+class Image:
+    """Channels on a device. Constant and repeated ones are gone, so long as one is left."""
+
+    device: Device
+    channels: Floats
+    """By channel, z, y and x. All but the outliers lie from 0 to 1, and missing values are NaN."""
+    spans: tuple[float, ...]
+    """For each channel, how many of the user's intensity units became 1."""
+    spacing: tuple[float, ...]
+
+    @classmethod
+    def read(cls, device: Device, array: Any, channel_axis: int | None, region: Region) -> "Image":
+        """Read and scale the region."""
+        if channel_axis is None:
+            volumes = [region.crop(array, "image")]
+        else:
+            box = (*region.box[:channel_axis], slice(None), *region.box[channel_axis:])
+            volumes = list(np.moveaxis(np.asarray(array[box]), channel_axis, 0).reshape(-1, *region.shape))
+        kept = _informative(volumes, _sample_places(region)) or [(volumes[0], 0.0, 1.0)]
+        xp, channels = device.xp, device.empty(len(kept), *region.shape)
+        for channel, (volume, low, span) in zip(channels, kept, strict=True):
+            # Wide types are shifted before they are narrowed, so that a large offset costs no precision.
+            exact = np.float32 if np.can_cast(volume.dtype, np.float32) else np.float64
+            values = xp.asarray(volume.astype(volume.dtype.newbyteorder("="), copy=False))
+            with np.errstate(over="ignore"):
+                xp.divide(xp.subtract(values, exact(low), dtype=exact), exact(span), out=channel)
+            if volume.dtype.kind == "f":
+                xp.copyto(channel, np.nan, where=xp.isinf(channel))
+        return cls(device, channels, tuple(span for _, _, span in kept), region.spacing)
+
+
+def checked_image(image: Any) -> Any:
+    """The image as an array of real numbers, still unread if it is lazy."""
+    array = image if hasattr(image, "dtype") else np.asarray(image)
+    if np.dtype(array.dtype).kind not in "buif":
+        raise TypeError(f"The image has the dtype {array.dtype}. Give an array of real numbers.")
+    return array
+
+
+def checked_channel_axis(shape: tuple[int, ...], channel_axis: int) -> int:
+    """The axis as a number from 0."""
+    if not isinstance(channel_axis, int | np.integer) or not -len(shape) <= channel_axis < len(shape):
+        raise ValueError(
+            f"`channel_axis` is {channel_axis!r}, but the image has the shape {shape}. Name one of its axes."
+        )
+    return int(channel_axis) % len(shape)
+
+
+def guess_channel_axis(shape: tuple[int, ...], scribbles: Any) -> int | None:
+    """The one short axis that the scribbles lack, if they lack any."""
+    wanted = shape_of(scribbles)
+    axes = [axis for axis in range(len(shape)) if shape[:axis] + shape[axis + 1 :] == wanted]
+    if not axes:
+        return None
+    if shape[axes[0]] > 1 and (len(axes) > 1 or shape[axes[0]] > _MOST_GUESSED_CHANNELS):
+        raise ValueError(
+            f"The channel axis is ambiguous: the image has the shape {shape}, and the scribbles {wanted}. "
+            f"Pass {' or '.join(f'`channel_axis={axis}`' for axis in axes)} if that axis holds channels, "
+            "or else give scribbles of the image's shape."
+        )
+    return axes[0]
+
+
+def _sample_places(region: Region) -> tuple[NDArray[np.intp], ...]:
+    inside = None if region.mask is None else np.flatnonzero(region.mask)
+    count = int(np.prod(region.shape)) if inside is None else len(inside)
+    chosen = np.arange(count) if count <= _SAMPLE_SIZE else (_GOLDEN_STEPS * count).astype(np.intp)
+    return np.unravel_index(chosen if inside is None else inside[chosen], region.shape)
+
+
+def _informative(
+    volumes: list[NDArray[Any]], places: tuple[NDArray[np.intp], ...]
+) -> list[tuple[NDArray[Any], float, float]]:
+    """The volumes that vary and are no copies, each with the start and length of its range."""
+    kept: list[tuple[NDArray[Any], float, float]] = []
+    for volume in volumes:
+        low, span = _range(volume[places], _OUTLIERS)
+        if span == 0:
+            low, span = _range(volume, 0)
+        alike = (other for other, *extent in kept if extent == [low, span])
+        if span > 0 and not any(np.array_equal(volume, other, equal_nan=True) for other in alike):
+            kept.append((volume, low, span))
+    return kept
+
+
+def _range(values: NDArray[Any], outliers: float) -> tuple[float, float]:
+    finite = values[np.isfinite(values)]
+    if not finite.size:
+        return 0.0, 0.0
+    cut = int(outliers * finite.size)
+    low, high = map(float, np.sort(finite)[[cut, -1 - cut]] if cut else (finite.min(), finite.max()))
+    return low, high - low

@@ -1,0 +1,95 @@
+"""Runs kernels under CuPy. This is the only file that touches `cupyx.jit`, which is marked experimental."""
+
+from functools import cache
+from typing import Any
+
+import cupy
+import numpy as np
+from cupyx import jit
+from cupyx.jit import _compile, _cuda_types
+from numpy.typing import NDArray
+
+from napari_scribbleseg.solver.kernels.binding import Binder, Kernel, checked, is_phased, parameters
+from napari_scribbleseg.solver.kernels.lanes import LANES, Doubles, Floats, Pack
+
+OPTIONS = ("-DCUPY_JIT_MODE", "--std=c++17", "--use_fast_math")
+
+_ENTRY = """
+#include <cupy/carray.cuh>
+{body}
+extern "C" __global__ void __launch_bounds__({lanes}) entry(long long phase, {declarations}) {{
+    {call}({leading}blockIdx.x, threadIdx.x, {names});
+}}
+"""
+
+
+def _accumulate(sums: Doubles, index: int, values: Pack) -> None:
+    total = np.float32(values)
+    for level in range(5):
+        total += jit.shfl_xor_sync(0xFFFFFFFF, total, 1 << level)
+    if jit.laneid() == 0:
+        jit.atomic_add(sums, index, np.float64(total))
+
+
+_bind = Binder(
+    {
+        "accumulate": _accumulate,
+        "minimum": cupy.fmin,
+        "maximum": cupy.fmax,
+        "floor": cupy.floor,
+        "sqrt": cupy.sqrt,
+        "exp": cupy.exp,
+        "log": cupy.log,
+    },
+    lambda function: jit._interface._JitRawKernel(function, "cuda", device=True),
+)
+
+
+def source(kernel: Kernel) -> str:
+    """The kernel as CUDA C++, with an entry point named ``entry``. Needs no GPU."""
+    leading = [np.int64] * (1 + is_phased(kernel)) + [np.int32]
+    kinds = {p.name: _cuda_types.Scalar(p.dtype) for p in parameters(kernel)}
+    kinds |= {p.name: _cuda_types.Ptr(kinds[p.name]) for p in parameters(kernel) if p.is_array}
+    argument_types = [*map(_cuda_types.Scalar, leading), *kinds.values()]
+    body = _compile.transpile(_bind(kernel)._func, ["__device__"], "cuda", argument_types, _cuda_types.void)
+    return _ENTRY.format(
+        body=body.code,
+        lanes=LANES,
+        declarations=", ".join(f"{kind} {name}" for name, kind in kinds.items()),
+        call=body.func_name,
+        leading="phase, " * is_phased(kernel),
+        names=", ".join(kinds),
+    )
+
+
+@cache
+def _compiled(kernel: Kernel) -> Any:
+    return cupy.RawKernel(source(kernel), "entry", OPTIONS)
+
+
+class Cuda:
+    """CuPy's current GPU. An item is a block of threads."""
+
+    name = "cuda"
+    xp: Any = cupy
+
+    def __init__(self) -> None:
+        properties = cupy.cuda.runtime.getDeviceProperties(cupy.cuda.get_device_id())
+        self.model: str = properties["name"].decode()
+        self.width: int = properties["multiProcessorCount"] * properties["maxThreadsPerMultiProcessor"] // LANES
+
+    def run(self, kernel: Kernel, items: int, *arguments: Any, phases: int = 1) -> None:
+        """See `Device.run`."""
+        launch, typed = _compiled(kernel), checked(kernel, arguments)
+        for phase in range(phases if items else 0):
+            launch((items,), (LANES,), (phase, *typed))
+
+    def empty(self, *shape: int) -> Floats:
+        """See `Device.empty`."""
+        array: Floats = cupy.empty(shape, np.float32)
+        return array
+
+    def to_host(self, array: NDArray[Any]) -> NDArray[Any]:
+        """See `Device.to_host`."""
+        host: NDArray[Any] = cupy.asnumpy(array)
+        return host

@@ -1,0 +1,1 @@
+"""The spatially varying colour distributions of Nieuwenhuis and Cremers (2013)."""

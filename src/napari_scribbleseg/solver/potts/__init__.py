@@ -1,0 +1,1 @@
+"""The convex Potts model, solved by primal-dual iteration on tiles."""
