@@ -5,17 +5,21 @@ from typing import Any
 
 import cupy
 import numpy as np
-from cupyx import jit
-from cupyx.jit import _compile, _cuda_types
+from cupyx.jit import _compile, _cuda_types, _interface, _internal_types
 from numpy.typing import NDArray
 
 from napari_scribbleseg.solver.kernels.binding import Binder, Kernel, checked, is_phased, parameters
-from napari_scribbleseg.solver.kernels.lanes import LANES, Doubles, Floats, Pack
+from napari_scribbleseg.solver.kernels.lanes import LANES, Floats
 
 OPTIONS = ("-DCUPY_JIT_MODE", "--std=c++17", "--use_fast_math")
 
 _ENTRY = """
 #include <cupy/carray.cuh>
+#include <cupy/math_constants.h>
+__device__ void add_lanes(double* sum, float value) {{
+    for (int distance = 16; distance > 0; distance /= 2) value += __shfl_xor_sync(0xffffffff, value, distance);
+    if (threadIdx.x % 32 == 0) atomicAdd(sum, (double)value);
+}}
 {body}
 extern "C" __global__ void __launch_bounds__({lanes}) entry(long long phase, {declarations}) {{
     {call}({leading}blockIdx.x, threadIdx.x, {names});
@@ -23,25 +27,31 @@ extern "C" __global__ void __launch_bounds__({lanes}) entry(long long phase, {de
 """
 
 
-def _accumulate(sums: Doubles, index: int, values: Pack) -> None:
-    total = np.float32(values)
-    for level in range(5):
-        total += jit.shfl_xor_sync(0xFFFFFFFF, total, 1 << level)
-    if jit.laneid() == 0:
-        jit.atomic_add(sums, index, np.float64(total))
+class _Spelling(_internal_types.BuiltinFunc):  # type: ignore[misc]
+    """A word of the vocabulary as a C++ expression."""
+
+    def __init__(self, template: str) -> None:
+        self._template = template
+
+    def call(self, scope: Any, *arguments: Any) -> Any:
+        code = self._template.format(*(_internal_types.Data.init(argument, scope).code for argument in arguments))
+        return _internal_types.Data(code, _cuda_types.Scalar(np.float32))
 
 
+_SPELLINGS = {
+    "store": "{}[{}] = {}",
+    "store_some": "if ({2} > 0) {0}[{1}] = {3}",
+    "accumulate": "add_lanes({} + {}, {})",
+    "minimum": "fminf({}, {})",
+    "maximum": "fmaxf({}, {})",
+    "floor": "floorf({})",
+    "sqrt": "sqrtf({})",
+    "exp": "expf({})",
+    "log": "logf({})",
+}
 _bind = Binder(
-    {
-        "accumulate": _accumulate,
-        "minimum": cupy.fmin,
-        "maximum": cupy.fmax,
-        "floor": cupy.floor,
-        "sqrt": cupy.sqrt,
-        "exp": cupy.exp,
-        "log": cupy.log,
-    },
-    lambda function: jit._interface._JitRawKernel(function, "cuda", device=True),
+    {word: _Spelling(template) for word, template in _SPELLINGS.items()},
+    lambda function: _interface._JitRawKernel(function, "cuda", device=True),
 )
 
 

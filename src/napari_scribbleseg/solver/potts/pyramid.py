@@ -193,7 +193,7 @@ def _find_labels(
     for label in range(labels):
         slot = coarse_slots[parent * labels + label]
         if slot == FILLS:
-            present[tile * labels + label] = 1
+            present[tile * labels + label] = True
         elif slot != ABSENT:
             for i in range(lane, TILE, STRIDE):
                 u, z, y, x = _covering(
@@ -210,9 +210,9 @@ def _find_labels(
                     i,
                 )
                 if anywhere(u > 0):
-                    present[tile * labels + label] = 1
+                    present[tile * labels + label] = True
                 if anywhere(z * z + y * y + x * x > idle * idle):
-                    pushed[tile * labels + label] = 1
+                    pushed[tile * labels + label] = True
 
 
 def _refine(

@@ -137,7 +137,7 @@ def _measure(
                 paid += u * reduced
                 least = minimum(least, reduced)
                 if turn == 1 and anywhere((reduced < paid) | (border > 0)):
-                    wanted[place] = 1
+                    wanted[place] = True
         gap += paid - least
     accumulate(sums, 2 * tile + ENERGY, energy)
     accumulate(sums, 2 * tile + GAP, gap)
