@@ -1,0 +1,66 @@
+"""Arrays to layers: new layers on the image's grid, and their colours."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from napari.components import ViewerModel
+from napari.layers import Image, Labels
+from napari.utils import CyclicLabelColormap, DirectLabelColormap
+from napari.utils.colormaps import label_colormap
+from numpy.typing import NDArray
+
+from napari_scribbleseg.plugin.grid import Grid
+from napari_scribbleseg.plugin.inputs import require_room
+from napari_scribbleseg.plugin.roles import Role
+
+RESULT_OPACITY = 0.5
+
+
+def scribbles_keywords() -> dict[str, Any]:
+    """The name, mark and look of a scribbles layer."""
+    return {"name": Role.SCRIBBLES.value, "metadata": Role.SCRIBBLES.metadata, "opacity": 1.0}
+
+
+def new_scribbles(image: Image) -> Labels:
+    """An empty layer for strokes on `image`."""
+    require_room(image)
+    grid = Grid.of(image)
+    layer = Labels(np.zeros(grid.shape, np.uint8), **scribbles_keywords(), **grid.geometry)
+    layer.brush_size = max(2, max(grid.shape) // 100)
+    return layer
+
+
+def new_kept(grid: Grid, background: int | None) -> Labels:
+    """An empty layer for finished labels, in which each class has the default colour of its strokes."""
+    colors = [color for label, color in enumerate(label_colormap(49).colors) if label != background]
+    return Labels(
+        np.zeros(grid.shape, np.uint32),
+        name=Role.KEPT.value,
+        metadata=Role.KEPT.metadata,
+        colormap=CyclicLabelColormap(colors=np.array(colors)),
+        opacity=RESULT_OPACITY,
+        **grid.geometry,
+    )
+
+
+def color_of(scribbles: Labels, label: int) -> NDArray[np.floating]:
+    """The RGBA colour of a label's strokes, even while "show selected" hides them."""
+    return np.array(copy_colormap(scribbles).map(label))
+
+
+def copy_colormap(scribbles: Labels) -> CyclicLabelColormap | DirectLabelColormap:
+    """A copy of the strokes' colours. A shared colormap would leak "show selected" from layer to layer."""
+    colormap = scribbles.colormap
+    if isinstance(colormap, DirectLabelColormap):
+        return DirectLabelColormap(color_dict=dict(colormap.color_dict))
+    return CyclicLabelColormap(colors=colormap.colors)
+
+
+@contextmanager
+def selection_unchanged(viewer: ViewerModel) -> Iterator[None]:
+    """Add or remove layers without taking the user away from the layer that they paint in."""
+    selected = set(viewer.layers.selection)
+    yield
+    viewer.layers.selection = {layer for layer in selected if layer in viewer.layers}

@@ -1,0 +1,1 @@
+"""The dock and its panels: views of a `Controller`, which holds the state."""

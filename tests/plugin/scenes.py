@@ -1,0 +1,51 @@
+"""A phantom that any sound model segments, and ways to drive a controller without Qt."""
+
+from concurrent.futures import wait
+
+import numpy as np
+
+SHAPE = (64, 80)
+BACKGROUND, DISC, SQUARE = 1, 2, 3
+
+
+def truth():
+    """A disc and a square on a background."""
+    rows, columns = np.indices(SHAPE)
+    labels = np.full(SHAPE, BACKGROUND, np.uint8)
+    labels[np.hypot(rows - 22, columns - 20) < 13] = DISC
+    labels[34:56, 48:70] = SQUARE
+    return labels
+
+
+def image():
+    grey_levels = np.array([0, 20, 220, 120], np.float32)
+    return grey_levels[truth()] + np.random.default_rng(0).normal(0, 2, SHAPE).astype(np.float32)
+
+
+def strokes():
+    labels = np.zeros(SHAPE, np.uint8)
+    labels[3:5, 4:76] = labels[60:62, 4:76] = labels[4:60, 39:41] = BACKGROUND
+    labels[21:24, 12:29] = DISC
+    labels[44:47, 51:67] = SQUARE
+    return labels
+
+
+def assert_same_regions(found, expected):
+    """Each label overlaps its expected region almost wholly. Models may differ on the boundary."""
+    assert found.shape == expected.shape
+    assert set(np.unique(found)) == set(np.unique(expected))
+    for label in np.unique(expected):
+        ours, theirs = found == label, expected == label
+        assert 2 * np.sum(ours & theirs) / (ours.sum() + theirs.sum()) > 0.9, f"label {label}"
+
+
+def snapshot(viewer):
+    """Every layer with its pixels, to show that nothing changed."""
+    return [(layer, np.asarray(layer.data).tobytes()) for layer in viewer.layers]
+
+
+def finish(controller):
+    """Do what the dock's timer does, until no solve is left."""
+    while controller.run is not None:
+        wait([controller.run.outcome])
+        controller.poll()

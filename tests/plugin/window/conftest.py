@@ -1,0 +1,15 @@
+import pytest
+
+
+@pytest.fixture
+def viewer(display, make_napari_viewer, npe2pm):
+    """A real window, in place of the `ViewerModel` that the other fixtures would fill."""
+    npe2pm.register("napari-scribbleseg")
+    viewer = make_napari_viewer(show=True)
+    viewer.window.resize(1200, 700)
+    return viewer
+
+
+@pytest.fixture
+def open_dock(viewer):
+    return lambda: viewer.window.add_plugin_dock_widget("napari-scribbleseg")[1]

@@ -1,0 +1,170 @@
+from concurrent.futures import wait
+from dataclasses import fields
+
+import numpy as np
+import pytest
+from qtpy.QtCore import QPoint, Qt
+from qtpy.QtWidgets import QOpenGLWidget
+
+from napari_scribbleseg import Settings
+from napari_scribbleseg.plugin.preview import Map
+from plugin import scenes
+from plugin.scenes import DISC, assert_same_regions
+
+LEFT = Qt.MouseButton.LeftButton
+LONG_ENOUGH_TO_COMPILE_MS = 300_000
+
+
+class User:
+    """Works the window with the mouse."""
+
+    def __init__(self, qtbot, viewer, dock):
+        self.qtbot, self.viewer, self.dock = qtbot, viewer, dock
+
+    def press(self, button):
+        self.qtbot.waitUntil(lambda: button.enabled)
+        self.qtbot.mouseClick(button.native, LEFT)
+
+    def press_and_wait(self, button):
+        self.press(button)
+        self.qtbot.waitUntil(lambda: self.dock.controller.run is None, timeout=LONG_ENOUGH_TO_COMPILE_MS)
+
+    def drag(self, layer, *pixels):
+        canvas = self.dock.window().findChild(QOpenGLWidget)
+        camera = self.viewer.scene.camera
+        offsets = [(np.array(layer.data_to_world(pixel)) - camera.center[-2:]) * camera.zoom for pixel in pixels]
+        points = [canvas.rect().center() + QPoint(round(x), round(y)) for y, x in offsets]
+        self.qtbot.mousePress(canvas, LEFT, pos=points[0])
+        for point in points:
+            self.qtbot.mouseMove(canvas, point)
+            self.qtbot.wait(30)
+        self.qtbot.mouseRelease(canvas, LEFT, pos=points[-1])
+
+
+@pytest.fixture
+def dock(scribbles, open_dock):
+    return open_dock()
+
+
+@pytest.fixture
+def user(qtbot, viewer, dock):
+    return User(qtbot, viewer, dock)
+
+
+def test_paint_segment_keep_and_undo(qtbot, viewer, open_dock):
+    dock = open_dock()
+    user, labels, actions = User(qtbot, viewer, dock), dock.labels_panel, dock.actions_panel
+    image = viewer.add_image(scenes.image(), scale=(2, 1.5), translate=(40, -30))
+    user.press(dock.layers_panel.create_button)
+    scribbles = viewer.layers["Scribbles"]
+    qtbot.wait(200)
+    viewer.reset_view()
+
+    user.drag(scribbles, (4, 5), (4, 75), (20, 40), (60, 40), (60, 5))
+    user.press(labels.rows[1].brush)
+    user.drag(scribbles, (22, 12), (22, 28))
+    qtbot.waitUntil(lambda: actions.status.value == "Press Segment.")
+    user.press(labels.add_button)
+    user.drag(scribbles, (45, 52), (45, 66))
+    painted = scribbles.data.copy()
+    np.testing.assert_array_equal(painted[painted > 0], scenes.truth()[painted > 0])
+
+    user.press_and_wait(actions.segment_button)
+    preview = viewer.layers["Preview"]
+    assert_same_regions(preview.data, scenes.truth())
+    np.testing.assert_allclose(preview.extent.world, image.extent.world)
+    assert dock.controller.result.device_reason in dock.settings_panel.device_taken.tooltip
+
+    user.press_and_wait(actions.keep_button)
+    assert_same_regions(viewer.layers["Kept"].data, scenes.truth() - 1)
+    assert (viewer.layers.selection.active, scribbles.mode) == (scribbles, "paint")
+    assert [label_row.label_id for label_row in labels.rows] == [1, 2, 3]
+    assert actions.kept.value is viewer.layers["Kept"]
+    user.press_and_wait(actions.undo_button)
+    assert not viewer.layers["Kept"].data.any()
+    np.testing.assert_array_equal(scribbles.data, painted)
+
+
+def test_cancel_is_offered_only_while_solving(viewer, dock, user):
+    actions = dock.actions_panel
+    assert not actions.cancel_button.enabled
+    user.press(actions.segment_button)
+    user.press(actions.cancel_button)
+    assert not actions.cancel_button.enabled
+    assert actions.status.value.startswith("Cancelled")
+    assert "Preview" not in viewer.layers
+
+
+def test_every_setting_has_a_control_that_starts_at_its_default(dock, user):
+    panel = dock.settings_panel
+    defaults = {field.name: field.default for field in fields(Settings) if field.name != "meanings"}
+    assert {name: control.value for name, control in panel.controls.items()} == defaults
+    assert panel.controls["smoothness"].visible
+    assert not panel.controls["tolerance"].visible
+
+    panel.unfold.value = True
+    assert panel.controls["tolerance"].visible
+    assert not all(control.visible for control in panel.controls.values())
+    panel.controls["smoothness"].value = 2.5
+    panel.controls["model"].value = "paper"
+    assert all(control.visible for control in panel.controls.values())
+    assert dock.controller.settings == Settings.paper(smoothness=2.5)
+
+
+def test_meanings_are_shown_and_can_be_overruled(dock, user):
+    user.press_and_wait(dock.actions_panel.segment_button)
+    meaning = dock.labels_panel.rows[1].meaning
+    words = {"object": "Auto: this object", "alike": "Auto: all that look like this", None: "Auto"}
+    assert meaning.current_choice == words[dock.controller.result.meanings.get(DISC)]
+    meaning.value = "object"
+    assert dock.controller.meanings == {DISC: "object"}
+    assert meaning.current_choice == "This object"
+
+
+def test_maps_come_and_go_with_their_boxes(qtbot, viewer, dock, user):
+    user.press_and_wait(dock.actions_panel.segment_button)
+    dock.settings_panel.maps[Map.CONFIDENCE].value = True
+    qtbot.waitUntil(lambda: "Confidence" in viewer.layers, timeout=LONG_ENOUGH_TO_COMPILE_MS)
+    dock.settings_panel.maps[Map.CONFIDENCE].value = False
+    assert "Confidence" not in viewer.layers
+
+
+def test_the_lists_follow_the_layers(viewer, dock, image, scribbles):
+    panel = dock.layers_panel
+    other = viewer.add_image(scenes.image())
+    image.name, scribbles.name = "first", "mine"
+    assert (panel.images.current_choice, panel.scribbles.current_choice) == (["first"], "mine")
+    panel.images.value = [image, other]
+    viewer.layers.remove(image)
+    assert panel.images.value == dock.controller.selection.images == [other]
+    viewer.layers.clear()
+    assert (panel.images.choices, panel.scribbles.value) == ((), None)
+
+
+def test_an_error_shows_a_layer_name_as_plain_text(viewer, dock, user, image):
+    image.name, image.data = "<b>big</b>", np.zeros((90, 90))
+    user.press_and_wait(dock.actions_panel.segment_button)
+    status = dock.actions_panel.status
+    assert "'<b>big</b>' has shape (90, 90)" in status.value
+    assert status.native.textFormat() == Qt.TextFormat.PlainText
+
+
+def test_closing_the_dock_stops_the_solve_and_a_new_dock_works(qtbot, viewer, dock, user, open_dock):
+    user.press(dock.actions_panel.segment_button)
+    run = dock.controller.run
+    viewer.window.remove_dock_widget(dock)
+    assert run.cancelled.is_set()
+    wait([run.outcome])
+    qtbot.wait(50)
+    assert "Preview" not in viewer.layers
+
+    second = open_dock()
+    User(qtbot, viewer, second).press_and_wait(second.actions_panel.segment_button)
+    assert_same_regions(viewer.layers["Preview"].data, scenes.truth())
+
+
+def test_closing_the_window_stops_the_solve(dock, user):
+    user.press(dock.actions_panel.segment_button)
+    run = dock.controller.run
+    dock.window().hide()
+    assert run.cancelled.is_set()
