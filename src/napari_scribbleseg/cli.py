@@ -1,0 +1,52 @@
+"""The `scribbleseg` command."""
+
+import tempfile
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from napari_scribbleseg.plugin.display import why_no_window
+
+app = typer.Typer(add_completion=False, no_args_is_help=True)
+
+
+class Sample(StrEnum):
+    """The samples in the manifest."""
+
+    TISSUE = "2d"
+    CELLS = "3d"
+
+
+@app.callback()
+def main() -> None:
+    """Segment 2D and 3D images from a few scribbles."""
+
+
+@app.command()
+def demo(
+    sample: Annotated[Sample, typer.Option(help="Stained tissue in 2D, or generated cells in 3D.")] = Sample.TISSUE,
+    output: Annotated[
+        Path | None, typer.Option(file_okay=False, help="Write the result to this folder and open no window.")
+    ] = None,
+) -> None:
+    """Open napari with a sample, its strokes and the dock. With no display, write the labels and an overlay."""
+    from napari_scribbleseg.plugin.demo import run_window, write_files  # slow to import, and --help needs none of it
+
+    key = f"sample_{sample}"
+    if output is None:
+        reason = why_no_window()
+        if reason is None:
+            run_window(key)
+            return
+        typer.echo(f"{reason}\nWriting the result to files instead.", err=True)
+        output = Path(tempfile.mkdtemp(prefix="scribbleseg-demo-"))
+    try:
+        output.mkdir(parents=True, exist_ok=True)
+        typer.echo("Segmenting. After an install, the first run also compiles the solver.", err=True)
+        paths = write_files(key, output)
+    except OSError as error:
+        raise typer.BadParameter(f"{error}. Choose a folder that you can write to.", param_hint="--output") from error
+    for path in paths:
+        typer.echo(path.resolve())
