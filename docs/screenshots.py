@@ -1,0 +1,44 @@
+"""Make the window screenshots in docs/images: `xvfb-run -a -s '-screen 0 1400x900x24' python docs/screenshots.py`."""
+
+from pathlib import Path
+
+import imageio.v3 as iio
+import napari
+from qtpy.QtTest import QTest
+
+IMAGES = Path(__file__).parent / "images"
+
+
+def open_segmented(sample):
+    viewer = napari.Viewer()
+    viewer.window.resize(1280, 760)
+    viewer.open_sample("napari-scribbleseg", sample)
+    _, dock = viewer.window.add_plugin_dock_widget("napari-scribbleseg")
+    QTest.qWait(300)
+    viewer.reset_view()
+    dock.labels_panel.rows[1].brush.native.click()
+    dock.actions_panel.segment_button.native.click()
+    while dock.controller.run is not None:
+        QTest.qWait(50)
+    return viewer, dock
+
+
+def save(viewer, name):
+    QTest.qWait(300)
+    iio.imwrite(IMAGES / name, viewer.screenshot(canvas_only=False, flash=False)[..., :3], optimize=True)
+    viewer.close()
+
+
+def main():
+    viewer, _ = open_segmented("sample_2d")
+    save(viewer, "window-2d.png")
+
+    viewer, dock = open_segmented("sample_3d")
+    dock.settings_panel.unfold.value = True
+    viewer.dims.ndisplay = 3
+    viewer.scene.camera.angles = (-20, 25, 15)
+    save(viewer, "window-3d.png")
+
+
+if __name__ == "__main__":
+    main()
