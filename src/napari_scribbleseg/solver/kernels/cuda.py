@@ -20,11 +20,26 @@ __device__ void add_lanes(double* sum, float value) {{
     for (int distance = 16; distance > 0; distance /= 2) value += __shfl_xor_sync(0xffffffff, value, distance);
     if (threadIdx.x % 32 == 0) atomicAdd(sum, (double)value);
 }}
+__device__ void await_blocks(unsigned long long* arrivals, unsigned long long expected) {{
+    __syncthreads();
+    if (threadIdx.x == 0) {{
+        __threadfence();
+        atomicAdd(arrivals, 1);
+        while (*(volatile unsigned long long*)arrivals < expected);
+        __threadfence();
+    }}
+    __syncthreads();
+}}
 {body}
-extern "C" __global__ void __launch_bounds__({lanes}) entry(long long phase, {declarations}) {{
-    {call}({leading}blockIdx.x, threadIdx.x, {names});
+extern "C" __global__ void __launch_bounds__({lanes}{bound})
+entry(long long first, long long phases, long long items, unsigned long long* arrivals, {declarations}) {{
+    for (long long phase = first; phase < first + phases; phase++) {{
+        if (phase > first) await_blocks(arrivals, (phase - first) * gridDim.x);
+        for (long long item = blockIdx.x; item < items; item += gridDim.x) {call}({leading}item, threadIdx.x, {names});
+    }}
 }}
 """
+MODE = dict(cooperative=True, bound="")
 
 
 class _Spelling(_internal_types.BuiltinFunc):  # type: ignore[misc]
@@ -65,16 +80,18 @@ def source(kernel: Kernel) -> str:
     return _ENTRY.format(
         body=body.code,
         lanes=LANES,
-        declarations=", ".join(f"{kind} {name}" for name, kind in kinds.items()),
+        declarations=", ".join(f"{kind} argument{n}" for n, kind in enumerate(kinds.values())),
         call=body.func_name,
         leading="phase, " * is_phased(kernel),
-        names=", ".join(kinds),
+        names=", ".join(f"argument{n}" for n in range(len(kinds))),
+        bound=MODE["bound"],
     )
 
 
 @cache
 def _compiled(kernel: Kernel) -> Any:
-    return cupy.RawKernel(source(kernel), "entry", OPTIONS)
+    function = cupy.RawKernel(source(kernel), "entry", OPTIONS).kernel
+    return function, cupy.cuda.driver.occupancyMaxActiveBlocksPerMultiprocessor(function.ptr, LANES, 0)
 
 
 class Cuda:
@@ -86,13 +103,20 @@ class Cuda:
     def __init__(self) -> None:
         properties = cupy.cuda.runtime.getDeviceProperties(cupy.cuda.get_device_id())
         self.model: str = properties["name"].decode()
-        self.width: int = properties["multiProcessorCount"] * properties["maxThreadsPerMultiProcessor"] // LANES
+        self._processors: int = properties["multiProcessorCount"]
+        self.width: int = self._processors * properties["maxThreadsPerMultiProcessor"] // LANES
 
     def run(self, kernel: Kernel, items: int, *arguments: Any, phases: int = 1) -> None:
         """See `Device.run`."""
-        launch, typed = _compiled(kernel), checked(kernel, arguments)
-        for phase in range(phases if items else 0):
-            launch((items,), (LANES,), (phase, *typed))
+        if items == 0:
+            return
+        (launch, resident), typed = _compiled(kernel), checked(kernel, arguments)
+        if phases == 1 or not MODE["cooperative"]:
+            for phase in range(phases):
+                launch((items,), (LANES,), (phase, 1, items, 0, *typed))
+        else:
+            blocks = min(items, resident * self._processors)
+            launch((blocks,), (LANES,), (0, phases, items, cupy.zeros(1, np.uint64), *typed), 0, None, True)
 
     def empty(self, *shape: int) -> Floats:
         """See `Device.empty`."""

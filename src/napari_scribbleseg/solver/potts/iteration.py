@@ -1,7 +1,6 @@
 """The primal-dual iteration (Chambolle and Pock), over-relaxed and with a step size for each pixel."""
 
 from typing import Any
-import os
 import numpy as np
 from numpy.typing import NDArray
 
@@ -34,7 +33,9 @@ from napari_scribbleseg.solver.potts.state import (
 )
 from napari_scribbleseg.solver.tiles import PLANE_BITS, TILE, neighbours, previous_x, previous_y, previous_z
 
-TUNE = dict(relax=1.9, balance=1.0, floor=0.05)
+_RELAXATION = 1.9
+_DUAL_STEP = 0.5  # For each unit of weight.
+_LEAST_WEIGHT = 0.02  # Added to the weights, so that no step is 0 or infinite.
 
 # A working tile has a table of links: a heading, then a row of offsets for each label with a slot of its own.
 _LINK = 8
@@ -47,15 +48,14 @@ class Iteration:
 
     def __init__(self, problem: Problem, state: State) -> None:
         self._problem, self._state = problem, state
-        self._dual_step = TUNE["balance"] / max(problem.reach) if any(problem.reach) else 1.0
+        self._dual_step = _DUAL_STEP / (max(problem.reach) or 1)
         self._primal_steps = problem.device.empty(*problem.weights.shape)
-        arguments = problem.weights, self._dual_step, TUNE["floor"], *problem.reach, self._primal_steps
+        arguments = problem.weights, self._dual_step, *problem.reach, self._primal_steps
         problem.device.run(_choose_steps, problem.tiling.size, problem.tiling.layout, *arguments)
 
-    def run(self, working: NDArray[Any], iterations: int) -> None:
-        """Advance the working tiles, in which every label that is not absent needs its own slot."""
+    def run(self, working: NDArray[Any], tiles: Ints, iterations: int) -> None:
+        """Advance the working tiles, given as truth values and as a list. No label may fill them from a shared slot."""
         problem, state, device = self._problem, self._state, self._problem.device
-        tiles = device.xp.flatnonzero(working)
         links = device.xp.empty((len(tiles), problem.labels + 1, _LINK), np.int64)
         table = problem.tiling.layout, problem.labels, state.slots, state.slot_size
         device.run(_link, -(-len(tiles) // TILE), tiles, len(tiles), working.view(np.uint8), *table, links)
@@ -72,8 +72,6 @@ class Iteration:
             problem.edges,
             self._primal_steps,
             self._dual_step,
-            TUNE["floor"],
-            TUNE["relax"],
             state.pool,
             phases=2 * iterations,
         )
@@ -85,7 +83,6 @@ def _choose_steps(
     layout: Ints,
     weights: Floats,
     dual_step: float,
-    least_weight: float,
     reach_z: float,
     reach_y: float,
     reach_x: float,
@@ -95,7 +92,7 @@ def _choose_steps(
     before_z, before_y, before_x = neighbours(layout, tile, -1)
     start, plane = tile * TILE, 1 << layout[PLANE_BITS]
     for i in range(lane, TILE, STRIDE):
-        own = load(weights, start + i) + 2 * least_weight
+        own = load(weights, start + i) + 2 * _LEAST_WEIGHT
         stiffness = reach_z * reach_z * (own + previous_z(weights, start, before_z * TILE, plane, i))
         stiffness += reach_y * reach_y * (own + previous_y(weights, start, before_y * TILE, plane, i))
         stiffness += reach_x * reach_x * (own + previous_x(weights, start, before_x * TILE, i))
@@ -151,14 +148,12 @@ def _iterate(
     edges: Bytes,
     primal_steps: Floats,
     dual_step: float,
-    least_weight: float,
-    relax: float,
     pool: Floats,
 ) -> None:
     heading = item * (labels + 1) * _LINK
     pixels, first, end = links[heading + _PIXELS], heading + _LINK, links[heading + _ROWS]
     # Over-relaxation leaves the feasible set. A plain last step returns to it.
-    relaxation = relax if phase < 2 * iterations - 2 else 1.0
+    relaxation = _RELAXATION if phase < 2 * iterations - 2 else 1.0
     if phase & 1:
         for row in range(first, end, _LINK):
             slot, after_z, after_y, after_x = (
@@ -183,7 +178,7 @@ def _iterate(
                     i,
                 )
                 weight = load(weights, pixels + i)
-                step = dual_step * (weight + least_weight)
+                step = dual_step * (weight + _LEAST_WEIGHT)
                 _ascend(pool, slot + i, step * z, step * y, step * x, weight, reach_z > 0, relaxation)
     elif end - first == 2 * _LINK:
         one, other = links[first + _SLOT], links[first + _LINK + _SLOT]

@@ -40,7 +40,8 @@ from napari_scribbleseg.solver.tiles import (
 )
 
 # A pixel can save at most its own perimeter by changing label, so a greater cost must not sway its neighbours.
-TUNE = dict(cap=8.0, idle=1e-3)
+_COST_CAP = 8.0
+_IDLE = 0.03  # Dual variables shorter than this are not worth a slot.
 
 
 def coarsened(fine: Problem) -> Problem:
@@ -50,7 +51,7 @@ def coarsened(fine: Problem) -> Problem:
     tiling = replace(fine.tiling, shape=(depth, height, width))
     costs, weights = device.empty(tiling.size, fine.labels, TILE), device.empty(tiling.size, TILE)
     edges = device.xp.empty(weights.shape, np.uint8)
-    source = fine.tiling.layout, *halved, fine.labels, fine.costs, fine.weights, TUNE["cap"] * max(fine.reach)
+    source = fine.tiling.layout, *halved, fine.labels, fine.costs, fine.weights, _COST_CAP * max(fine.reach)
     device.run(_coarsen, tiling.size, tiling.layout, *source, costs, weights, edges)
     spacing = tuple(step * 2**h for step, h in zip(fine.spacing, halved, strict=True))
     return Problem(tiling, spacing, costs, weights, edges)
@@ -65,7 +66,7 @@ def inherited(solved: State, fine: Problem) -> State:
     device, xp, state = fine.device, fine.device.xp, State(fine)
     source = fine.tiling.layout, solved.tiling.layout, *halved, fine.labels, solved.slots, solved.slot_size, solved.pool
     present, pushed = xp.zeros((2, *state.slots.shape), bool)
-    device.run(_find_labels, fine.tiling.size, *source, TUNE["idle"], present.view(np.uint8), pushed.view(np.uint8))
+    device.run(_find_labels, fine.tiling.size, *source, present.view(np.uint8), pushed.view(np.uint8))
     active = present | pushed
     settled = active.sum(axis=1, keepdims=True) == 1
     state.slots[...] = xp.where(present, FILLS, ABSENT)
@@ -185,7 +186,6 @@ def _find_labels(
     coarse_slots: Ints,
     coarse_size: int,
     coarse_pool: Floats,
-    idle: float,
     present: Bytes,
     pushed: Bytes,
 ) -> None:
@@ -211,7 +211,7 @@ def _find_labels(
                 )
                 if anywhere(u > 0):
                     present[tile * labels + label] = True
-                if anywhere(z * z + y * y + x * x > idle * idle):
+                if anywhere(z * z + y * y + x * x > _IDLE * _IDLE):
                     pushed[tile * labels + label] = True
 
 

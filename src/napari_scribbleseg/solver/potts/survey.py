@@ -62,7 +62,7 @@ class Survey:
             self.wanted.view(np.uint8),
         )
         energy, gap = self.sums.sum(axis=0).tolist()
-        return energy, max(gap, 0.0)
+        return energy, min(max(gap, 0.0), energy)  # No cost is negative, so 0 is a dual energy too.
 
 
 def _measure(
