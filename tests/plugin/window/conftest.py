@@ -1,8 +1,14 @@
 import pytest
 
 
+@pytest.fixture(scope="session")
+def qapp_args(display):
+    """Check the display before pytest-qt starts Qt, which would abort without one."""
+    return ["napari"]
+
+
 @pytest.fixture
-def viewer(display, make_napari_viewer, npe2pm):
+def viewer(make_napari_viewer, npe2pm):
     """A real window, in place of the `ViewerModel` that the other fixtures would fill."""
     npe2pm.register("napari-scribbleseg")
     viewer = make_napari_viewer(show=True)
