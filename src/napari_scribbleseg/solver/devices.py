@@ -44,11 +44,10 @@ def on_device(name: str, work: Callable[[Choice], T]) -> T:
             return work(gpu)
         except MemoryError:
             obstacle = "The GPU ran out of memory. Free some of it, or segment a smaller part"
-        gpu.device.xp.get_default_memory_pool().free_all_blocks()
     else:
         obstacle = gpu
     if name == "cuda":
-        raise DeviceError(f"{obstacle}, or pass device='cpu'.")
+        raise DeviceError(f"{obstacle}, or choose the device 'cpu'.")
     return work(Choice(_CPU, f"{obstacle}, to use a GPU."))
 
 

@@ -11,7 +11,7 @@ from napari_scribbleseg.solver.posterior import Posterior
 from napari_scribbleseg.solver.potts.minimise import Check, minimise
 from napari_scribbleseg.solver.potts.problem import FIXED, FREE, Problem
 from napari_scribbleseg.solver.potts.rounding import rounded
-from napari_scribbleseg.solver.potts.state import AHEAD, FIRST_OWN, State
+from napari_scribbleseg.solver.potts.state import AHEAD, State
 from napari_scribbleseg.solver.region import Region
 from napari_scribbleseg.solver.result import Result
 from napari_scribbleseg.solver.strokes import Strokes
@@ -48,11 +48,11 @@ def label(
     problem = Problem.from_volumes(device, term.costs, term.edge_weights, term.smoothness, constraints, region.spacing)
     if not math.isfinite(problem.offset):
         raise ValueError(
-            "Some pixel has a cost of NaN or -inf, or no finite cost at all. Replace those, or leave them out with `mask`."
+            "Some pixel has a cost of NaN or -inf, or no finite cost at all. Replace those, or `mask` them out."
         )
     state, survey, history = minimise(problem, tolerance, control, start)
     indices = rounded(problem, state)
-    energy, _ = survey.update(problem.tiling.dilated((state.slots >= FIRST_OWN).any(axis=1)), AHEAD)
+    energy, _ = survey.update(problem.tiling.dilated(state.unsettled), AHEAD)
     _, primal, dual = history[-1]
     gap, offset = _excess(primal, dual), term.offset + problem.offset
     result = Result(

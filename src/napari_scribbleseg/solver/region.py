@@ -60,7 +60,7 @@ class Region:
         if self.mask is None:
             return volumes.reshape(*leading, *self.full_shape)
         full = np.zeros((*leading, *self.full_shape), volumes.dtype)
-        target = full[(..., *self.box)]
+        target = full[(slice(None),) * len(leading) + self.box]
         target[...] = (volumes * self.mask).reshape(target.shape)
         return full
 

@@ -105,7 +105,7 @@ class Segmenter:
             )
         if len(strokes.ids) == 1:
             raise ValueError(
-                f"Only one label, {int(strokes.ids[0])}, has strokes{place}. Paint a second label on what it should not cover."
+                f"Only one label, {int(strokes.ids[0])}, has strokes{place}. Paint a second label on the rest."
             )
         check_size(len(strokes.ids), region)
         self._channel_axis, self._region = axis, region

@@ -45,7 +45,7 @@ class Strokes:
         read = cls.read(scribbles, region)
         if read.ids.size and read.ids[-1] > count:
             raise ValueError(
-                f"The scribbles hold the label {read.ids[-1]}, but there are costs for 1 to {count} only. Add its costs."
+                f"The scribbles hold the label {read.ids[-1]}, but there are costs for 1 to {count} only. Add more."
             )
         dtype = read.ids.dtype if read.ids.dtype.kind != "b" and count <= np.iinfo(read.ids.dtype).max else ids.dtype
         return cls(ids.astype(dtype), read.ids[read.labels].astype(np.intp) - 1, read.positions)

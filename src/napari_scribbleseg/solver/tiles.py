@@ -66,7 +66,7 @@ class Tiling:
 
     def dilated(self, chosen: NDArray[Any]) -> NDArray[Any]:
         """A truth value for each tile: whether it or one of its `neighbours` is chosen."""
-        grown = self.device.xp.empty(self.size, np.uint8)
+        grown: Bytes = self.device.xp.empty(self.size, np.uint8)
         self.device.run(_dilate, -(-self.size // TILE), self.layout, chosen.view(np.uint8), grown)
         return grown.view(bool)
 

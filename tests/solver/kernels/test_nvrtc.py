@@ -1,12 +1,14 @@
 """Every kernel compiles for CUDA. This needs CuPy and NVRTC, but no GPU."""
 
-import sys
+import os
 from pathlib import Path
 
 import pytest
+
 from lane_device import all_kernels
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the test extra brings CuPy and NVRTC on Linux only")
+if not os.environ.get("CI"):
+    pytest.importorskip("cupy")
 
 
 @pytest.mark.parametrize("kernel", all_kernels(), ids=lambda kernel: kernel.__name__)

@@ -42,7 +42,7 @@ entry(long long first, long long phases, long long items, unsigned long long* ar
 MODE = dict(cooperative=True, bound="")
 
 
-class _Spelling(_internal_types.BuiltinFunc):  # type: ignore[misc]
+class _Spelling(_internal_types.BuiltinFunc):
     """A word of the vocabulary as a C++ expression."""
 
     def __init__(self, template: str) -> None:

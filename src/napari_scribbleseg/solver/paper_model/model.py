@@ -48,10 +48,12 @@ class PaperLearner:
             PointTrees.of(device, [samples.T[member & known] for member in members]),
             PointTrees.of(device, [places.T[member] for member in members]),
         )
+        if not known.any():
+            return model
         # Measured against the other labels, a stroke pixel is as good as infinitely far away.
         distances = device.xp.asarray(np.where(members, 0, _FAR)[:, known], np.float32)
         densities = model.densities(device, device.xp.asarray(samples[:, known]), distances, control)
-        return replace(model, floor=DENSITY_RANGE * (float(densities.max()) if known.any() else 1.0))
+        return replace(model, floor=DENSITY_RANGE * float(densities.max()))
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,7 @@
 """The primal-dual iteration (Chambolle and Pock), over-relaxed and with a step size for each pixel."""
 
 from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -26,8 +27,8 @@ from napari_scribbleseg.solver.potts.state import (
     DUAL_Y,
     DUAL_Z,
     FIRST_OWN,
-    U,
     State,
+    U,
     divergence,
     gradient,
 )

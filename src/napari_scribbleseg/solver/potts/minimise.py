@@ -9,7 +9,7 @@ from napari_scribbleseg.solver.control import Control
 from napari_scribbleseg.solver.potts.iteration import Iteration
 from napari_scribbleseg.solver.potts.problem import Problem
 from napari_scribbleseg.solver.potts.pyramid import coarsened, inherited
-from napari_scribbleseg.solver.potts.state import ABSENT, FIRST_OWN, State
+from napari_scribbleseg.solver.potts.state import ABSENT, State
 from napari_scribbleseg.solver.potts.survey import GAP, Survey
 
 MOST_ITERATIONS = 20_000
@@ -64,6 +64,6 @@ def _needy_tiles(state: State, survey: Survey, spare: float) -> NDArray[Any]:
     xp, gaps = state.device.xp, survey.sums[:, GAP]
     ordered = xp.sort(gaps)
     needy = gaps >= ordered[(xp.cumsum(ordered[:-1]) <= spare).sum()]
-    unsettled = ((state.slots >= FIRST_OWN) | survey.wanted).any(axis=1)
+    unsettled = state.unsettled | survey.wanted.any(axis=1)
     grown: NDArray[Any] = needy | state.tiling.dilated(needy) & unsettled
     return grown

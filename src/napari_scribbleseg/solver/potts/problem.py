@@ -37,10 +37,11 @@ from napari_scribbleseg.solver.tiles import (
 OUTSIDE, FREE, FIXED = range(3)
 # The bits of `Problem.edges`: the pixel and its next neighbour along that axis are both inside.
 OPEN_Z, OPEN_Y, OPEN_X = 1, 2, 4
-# The cost of a forbidden label. Weights are at most 1, so no minimiser pays anywhere near this.
+# The cost of a forbidden label. Weights are at most 1e6, so no minimiser pays this.
 FORBIDDEN = 1e9
 
 _INFINITY = math.inf
+_LEAST_SCALE = 1e-30
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ class Problem:
     costs: Floats
     """By tile, label and pixel. Each pixel's least is 0."""
     weights: Floats
-    """By tile and pixel, from 0 to 1."""
+    """By tile and pixel. A typical one is 1."""
     edges: Bytes
     scale: float = 1.0
     offset: float = 0.0
@@ -71,7 +72,7 @@ class Problem:
         xp, tiling = device.xp, Tiling.covering(device, constraints.shape, spacing)
         tiled = device.empty(tiling.size, len(costs), TILE)
         weights, edges = device.empty(tiling.size, TILE), xp.empty((tiling.size, TILE), np.uint8)
-        scale = smoothness / 2 * float(edge_weights.max()) or 1.0
+        scale = max(smoothness / 2 * _typical(device, edge_weights), _LEAST_SCALE)
         offsets = xp.zeros(tiling.size, np.float64)
         volumes = costs, 1 / scale, edge_weights, smoothness / 2 / scale, constraints
         device.run(_lay_out, tiling.size, tiling.layout, len(costs), *volumes, tiled, weights, edges, offsets)
@@ -93,6 +94,13 @@ class Problem:
         return tuple(
             1 / step if length > 1 else 0.0 for step, length in zip(self.spacing, self.tiling.shape, strict=True)
         )
+
+
+def _typical(device: Device, weights: Floats) -> float:
+    """A high quantile, since a few huge weights must not set the step sizes of all."""
+    sample = np.sort(device.to_host(weights.ravel()[:: weights.size // 1000 | 1]))
+    largest = float(weights.max())
+    return max(float(sample[len(sample) * 9 // 10]) or largest, 1e-6 * largest)
 
 
 def _lay_out(

@@ -23,7 +23,7 @@ from napari_scribbleseg.solver.kernels.lanes import (
     where,
 )
 from napari_scribbleseg.solver.potts.problem import OPEN_X, OPEN_Y, OPEN_Z, Problem
-from napari_scribbleseg.solver.potts.state import ABSENT, DUAL_X, DUAL_Y, DUAL_Z, FILLS, FIRST_OWN, U, State
+from napari_scribbleseg.solver.potts.state import ABSENT, DUAL_X, DUAL_Y, DUAL_Z, FILLS, FIRST_OWN, State, U
 from napari_scribbleseg.solver.tiles import (
     DEPTH,
     HEIGHT,
@@ -32,7 +32,6 @@ from napari_scribbleseg.solver.tiles import (
     TILE,
     TILES_X,
     TILES_Y,
-    TILES_Z,
     WIDTH,
     tile_coordinates,
     tile_origin,
@@ -41,7 +40,8 @@ from napari_scribbleseg.solver.tiles import (
 
 # A pixel can save at most its own perimeter by changing label, so a greater cost must not sway its neighbours.
 _COST_CAP = 8.0
-_IDLE = 0.03  # Dual variables shorter than this are not worth a slot.
+# An absent label's dual variables are not worth a slot if they are short, or too short to make up for its cost.
+_IDLE, _IDLE_PER_COST = 0.03, 0.6
 
 
 def coarsened(fine: Problem) -> Problem:
@@ -65,12 +65,10 @@ def inherited(solved: State, fine: Problem) -> State:
     halved = [int(old < new) for old, new in zip(solved.tiling.shape, fine.tiling.shape, strict=True)]
     device, xp, state = fine.device, fine.device.xp, State(fine)
     source = fine.tiling.layout, solved.tiling.layout, *halved, fine.labels, solved.slots, solved.slot_size, solved.pool
-    present, pushed = xp.zeros((2, *state.slots.shape), bool)
-    device.run(_find_labels, fine.tiling.size, *source, present.view(np.uint8), pushed.view(np.uint8))
-    active = present | pushed
-    settled = active.sum(axis=1, keepdims=True) == 1
-    state.slots[...] = xp.where(present, FILLS, ABSENT)
-    state.claim(active & ~settled | pushed)
+    active = xp.zeros(state.slots.shape, bool)
+    device.run(_find_labels, fine.tiling.size, *source, fine.costs, active.view(np.uint8))
+    state.slots[...] = xp.where(active, FILLS, ABSENT)
+    state.claim(active & (active.sum(axis=1, keepdims=True) > 1))
     device.run(_refine, fine.tiling.size, *source, fine.weights, fine.edges, state.slots, state.slot_size, state.pool)
     return state
 
@@ -186,14 +184,14 @@ def _find_labels(
     coarse_slots: Ints,
     coarse_size: int,
     coarse_pool: Floats,
-    present: Bytes,
-    pushed: Bytes,
+    costs: Floats,
+    active: Bytes,
 ) -> None:
     parent, first_z, first_y, first_x = _parent(layout, coarse_layout, half_z, half_y, half_x, tile)
     for label in range(labels):
         slot = coarse_slots[parent * labels + label]
         if slot == FILLS:
-            present[tile * labels + label] = True
+            active[tile * labels + label] = True
         elif slot != ABSENT:
             for i in range(lane, TILE, STRIDE):
                 u, z, y, x = _covering(
@@ -209,10 +207,10 @@ def _find_labels(
                     half_x,
                     i,
                 )
-                if anywhere(u > 0):
-                    present[tile * labels + label] = True
-                if anywhere(z * z + y * y + x * x > _IDLE * _IDLE):
-                    pushed[tile * labels + label] = True
+                idle = _IDLE + _IDLE_PER_COST * load(costs, (tile * labels + label) * TILE + i)
+                if anywhere((u > 0) | (z * z + y * y + x * x > idle * idle)):
+                    active[tile * labels + label] = True
+                    break
 
 
 def _refine(

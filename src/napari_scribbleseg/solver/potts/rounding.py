@@ -14,7 +14,7 @@ from napari_scribbleseg.solver.kernels.lanes import (
     where,
 )
 from napari_scribbleseg.solver.potts.problem import Problem
-from napari_scribbleseg.solver.potts.state import ABSENT, AHEAD, FIRST_OWN, U, State
+from napari_scribbleseg.solver.potts.state import ABSENT, AHEAD, FIRST_OWN, State, U
 from napari_scribbleseg.solver.tiles import PLANE_BITS, TILE, in_volume, tile_origin, within_tile
 
 

@@ -28,6 +28,12 @@ class State:
         self.pool[:] = 0
         self.pool[FILLS, :DUAL_X] = 1
 
+    @property
+    def unsettled(self) -> NDArray[Any]:
+        """For each tile, whether it has slots of its own."""
+        tiles: NDArray[Any] = self.device.xp.any(self.slots >= FIRST_OWN, axis=1)
+        return tiles
+
     def claim(self, chosen: NDArray[Any]) -> Ints:
         """Give unset slots to the chosen pairs of tile and label, and return the slots that they had."""
         xp = self.device.xp
@@ -84,7 +90,7 @@ def divergence(
     reach_x: float,
     i: int,
 ) -> Pack:
-    """The negative adjoint of `gradient`, for the duals of the slot that starts at `slot`. They are 0 on closed edges."""
+    """The negative adjoint of `gradient`, for the duals of the slot at `slot`. They are 0 on closed edges."""
     total = reach_x * (load(pool, slot + DUAL_X + i) - previous_x(pool, slot + DUAL_X, before_x + DUAL_X, i))
     total += reach_y * (load(pool, slot + DUAL_Y + i) - previous_y(pool, slot + DUAL_Y, before_y + DUAL_Y, plane, i))
     if reach_z > 0:

@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_scribbleseg.solver.kernels.lanes import (
-    LANES,
     STRIDE,
     Bytes,
     Doubles,
@@ -17,9 +16,10 @@ from napari_scribbleseg.solver.kernels.lanes import (
     load,
     minimum,
     sqrt,
+    where,
 )
 from napari_scribbleseg.solver.potts.problem import Problem
-from napari_scribbleseg.solver.potts.state import ABSENT, DUAL_X, DUAL_Y, DUAL_Z, U, State, divergence, gradient
+from napari_scribbleseg.solver.potts.state import ABSENT, DUAL_X, DUAL_Y, DUAL_Z, State, U, divergence, gradient
 from napari_scribbleseg.solver.tiles import PLANE_BITS, TILE, neighbours
 
 ENERGY, GAP = range(2)
@@ -93,7 +93,7 @@ def _measure(
     for i in range(lane, TILE, STRIDE):
         pixel = tile * TILE + i
         weight = load(weights, pixel)
-        paid, least = 0.0, 1e30
+        paid, least, best_absent = 0.0, 1e30, -1.0
         # First the labels that are here, then the absent ones, which are compared with them.
         for turn in range(2):
             for label in range(labels):
@@ -135,9 +135,15 @@ def _measure(
                         gap -= z * load(pool, slot + DUAL_Z + i)
                 energy += u * cost + border
                 paid += u * reduced
+                if turn == 1:
+                    best_absent = where(reduced < least, label, best_absent)
+                    if anywhere(border > 0):
+                        wanted[place] = True
                 least = minimum(least, reduced)
-                if turn == 1 and anywhere((reduced < paid) | (border > 0)):
-                    wanted[place] = True
+        if anywhere(best_absent >= 0):
+            for label in range(labels):
+                if anywhere(best_absent == label):
+                    wanted[tile * labels + label] = True
         gap += paid - least
     accumulate(sums, 2 * tile + ENERGY, energy)
     accumulate(sums, 2 * tile + GAP, gap)

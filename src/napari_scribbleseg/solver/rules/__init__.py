@@ -1,0 +1,1 @@
+"""The proximity priors of Bergbauer, Nieuwenhuis, Souiai and Cremers (2013)."""

@@ -1,0 +1,49 @@
+"""Generated problems with known answers."""
+
+import numpy as np
+from scipy import ndimage as ndi
+
+
+def voronoi(shape, labels, rng):
+    """Regions numbered from 1 around random pixels."""
+    seeds = np.zeros(shape, int)
+    seeds.flat[rng.choice(seeds.size, labels, replace=False)] = np.arange(1, labels + 1)
+    return seeds[tuple(ndi.distance_transform_edt(seeds == 0, return_distances=False, return_indices=True))]
+
+
+def noisy_costs(truth, rng, noise=0.6, blur=1.0):
+    """Costs of 0 for the true label and 1 for the others, plus smooth noise."""
+    ids = np.arange(1, truth.max() + 1).reshape(-1, *[1] * truth.ndim)
+    field = ndi.gaussian_filter(rng.normal(size=(len(ids), *truth.shape)), (0, *[blur] * truth.ndim))
+    return ((ids != truth) + noise * field / field.std()).astype(np.float32)
+
+
+def random_problem(shape, labels, seed):
+    """Keywords for `solve` that use every option."""
+    rng = np.random.default_rng(seed)
+    truth = voronoi(shape, labels, rng)
+    return {
+        "costs": noisy_costs(truth, rng),
+        "edge_weights": rng.uniform(0.1, 1, shape),
+        "smoothness": 1.5,
+        "spacing": rng.uniform(1, 3, len(shape)).round(1),
+        "mask": rng.random(shape) > 0.1,
+        "scribbles": np.where(rng.random(shape) < 0.02, rng.integers(1, labels + 1, shape), 0),
+    }
+
+
+def two_balls(shape=(60, 70), channels=0, seed=0):
+    """A noisy uint8 image of a grey and a bright ball on a dark ground, strokes on all three, and the truth."""
+    rng = np.random.default_rng(seed)
+    place = [(axis + 0.5) / length for axis, length in zip(np.indices(shape), shape, strict=True)]
+    off_centre = sum((axis - 0.5) ** 2 for axis in place[:-1])
+    truth, scribbles = np.ones(shape, np.uint8), np.zeros(shape, np.uint8)
+    middle = tuple(length // 2 for length in shape[:-2])
+    scribbles[(*middle, slice(2, 5), slice(3, -3))] = scribbles[(*middle, slice(-5, -2), slice(3, -3))] = 1
+    for label, centre in (2, 0.27), (3, 0.73):
+        truth[off_centre + (place[-1] - centre) ** 2 < 0.19**2] = label
+        scribbles[middle][(off_centre + (place[-1] - centre) ** 2)[middle] < 0.11**2] = label
+    image = np.array([0, 40, 120, 200])[truth]
+    if channels:
+        image = np.repeat(image[..., None], channels, axis=-1)
+    return (image + rng.normal(0, 2, image.shape)).round().astype(np.uint8), scribbles, truth

@@ -1,0 +1,104 @@
+"""Other devices must agree with the CPU: the GPU's lane geometry anywhere, and CUDA where there is a GPU."""
+
+import sys
+from contextlib import contextmanager
+
+import numpy as np
+import pytest
+
+from lane_device import LaneDevice, all_kernels
+from napari_scribbleseg.solver import DeviceError, Settings, devices, segment, solve
+from phantoms import random_problem, two_balls
+
+COSTS = random_problem((20, 30), 3, seed=0)["costs"]
+
+
+def balls(shape, channels, spacing, **changes):
+    image, scribbles, _ = two_balls(shape, channels)
+    keywords = {"spacing": spacing, "channel_axis": -1 if channels else None}
+    return lambda device: segment(
+        image, scribbles, **keywords, settings=Settings(tolerance=1e-3, **changes), device=device
+    )
+
+
+JOBS = {
+    "costs 2D": lambda device: solve(**random_problem((70, 85), 5, seed=1), tolerance=1e-4, device=device),
+    "costs 3D": lambda device: solve(**random_problem((9, 22, 35), 3, seed=2), tolerance=1e-4, device=device),
+    "paper 2D": balls((70, 85), 4, (1, 1), model="paper", conditional=True, color_width=4),
+    "paper 3D": balls((9, 26, 35), 0, (5, 1, 1), model="paper", smoothness=0.2),
+    "default 2D": balls((70, 85), 3, (1, 1)),
+    "default 3D": balls((9, 26, 35), 0, (2, 1, 1)),
+}
+
+
+def assert_agree(result, expected):
+    assert result.converged
+    assert result.history[-1].primal == pytest.approx(expected.history[-1].primal, rel=2e-3)
+    assert np.mean(result.labels != expected.labels) < 0.005
+    assert np.abs(result.probabilities - expected.probabilities).mean() < 0.005
+
+
+@contextmanager
+def standing_in(gpu):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(devices, "_tested_gpu", lambda: devices.Choice(gpu, "It stands in."))
+        yield
+
+
+def test_every_kernel_agrees_in_the_lane_geometry_of_a_gpu():
+    lanes = LaneDevice()
+    for job in JOBS.values():
+        with standing_in(lanes):
+            assert_agree(job("cuda"), job("cpu"))
+    assert lanes.kernels_run == set(all_kernels())
+
+
+@pytest.mark.parametrize("name", JOBS)
+def test_the_order_of_lanes_does_not_matter(name):
+    results = []
+    for seed in 1, 2:
+        with standing_in(LaneDevice(seed)):
+            results.append(JOBS[name]("cuda"))
+    assert np.array_equal(results[0].labels, results[1].labels)
+    assert results[0].history[-1].primal == pytest.approx(results[1].history[-1].primal, rel=1e-6)
+
+
+@pytest.mark.parametrize("name", JOBS)
+def test_cuda_agrees_with_the_cpu(name):
+    if not pytest.importorskip("cupy").cuda.is_available():
+        pytest.skip("there is no GPU")
+    result = JOBS[name]("auto")
+    assert result.device == "cuda", result.device_reason
+    assert_agree(result, JOBS[name]("cpu"))
+    assert np.array_equal(JOBS[name]("cuda").labels, result.labels)
+
+
+def test_without_cupy_auto_says_why_and_cuda_names_the_remedy(monkeypatch):
+    monkeypatch.setitem(sys.modules, "napari_scribbleseg.solver.kernels.cuda", None)
+    monkeypatch.setattr(devices, "_tested_gpu", devices._tested_gpu.__wrapped__)
+    result = solve(COSTS)
+    assert result.device == "cpu"
+    assert "CuPy is missing" in result.device_reason
+    with pytest.raises(DeviceError, match=r"cuda12.*device 'cpu'"):
+        solve(COSTS, device="cuda")
+
+
+def test_a_gpu_out_of_memory_leaves_the_work_to_the_cpu():
+    class Full(LaneDevice):
+        def empty(self, *shape):
+            raise MemoryError
+
+    with standing_in(Full()):
+        result = solve(COSTS)
+        assert (result.device, "out of memory" in result.device_reason) == ("cpu", True)
+        with pytest.raises(DeviceError, match="out of memory"):
+            solve(COSTS, device="cuda")
+
+
+def test_the_phantom_exposes_a_device_that_computes_wrongly():
+    class Mirrored(devices.Cpu):
+        def to_host(self, array):
+            return array[..., ::-1]
+
+    assert devices._solves_phantom(devices.Cpu())
+    assert not devices._solves_phantom(Mirrored())
