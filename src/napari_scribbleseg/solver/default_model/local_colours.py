@@ -1,0 +1,165 @@
+"""Each label's colours near each cell, learned from a first guess, and the costs that they give to pixels."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from napari_scribbleseg.solver.default_model.blur import blur
+from napari_scribbleseg.solver.default_model.evidence import DOUBT, Evidence
+from napari_scribbleseg.solver.default_model.grid import Grid
+from napari_scribbleseg.solver.default_model.softmax import softmax_in_place
+from napari_scribbleseg.solver.default_model.weights import Weights
+from napari_scribbleseg.solver.kernels.device import Device
+from napari_scribbleseg.solver.kernels.lanes import (
+    ROW,
+    STRIDE,
+    Floats,
+    Ints,
+    Pack,
+    counting,
+    floor,
+    load_doubled,
+    load_some,
+    log,
+    maximum,
+    store_some,
+)
+from napari_scribbleseg.solver.tiles import TILE
+
+MOST_COLOURS = 3
+_GLOBAL_SHARE = 0.05  # Of a neighbourhood. Where a label is absent, it has its colours in the whole image.
+_LEAST_VARIANCE = 0.03
+
+
+@dataclass(frozen=True, eq=False)
+class LocalColours:
+    """A Gaussian in colour for each label and cell, beside the cell's cost from all other terms."""
+
+    grid: Grid
+    maps: Floats
+    """Flat, and by label within each of: the cost, the log determinant, and a mean and a precision for each colour."""
+    weights: Floats
+    """By label, the factor on the colours' cost."""
+
+    @classmethod
+    def of(cls, evidence: Evidence, grid: Grid, colours: Floats, weights: Weights) -> "LocalColours":
+        """From the colours at the cells."""
+        device, xp, regimes = evidence.device, evidence.device.xp, evidence.intent.regimes
+        first, final = (np.einsum("lr,tr->lt", regimes, table) for table in weights)
+        labels, cells = len(regimes), math.prod(grid.shape)
+        moments = device.empty(1 + 2 * len(colours), labels, *grid.shape)
+        moments[0] = evidence.guess(first)
+        xp.multiply(moments[:1], colours[:, None], out=moments[1::2])
+        xp.multiply(moments[1::2], colours[:, None], out=moments[2::2])
+        totals = moments.reshape(-1, cells).sum(axis=1)
+        moments = blur(device, moments, evidence.intent.neighbourhood, grid.spacing)
+        maps = device.empty(moments.size + labels * cells + ROW)
+        maps[-ROW:] = 0  # `_interpolate` reads past the last cell, and gives those values no weight.
+        evidence.write_costs(final[:, :-2], maps[: labels * cells].reshape(labels, cells))
+        support, colour = xp.asarray(np.ascontiguousarray(final[:, -2:].T, np.float32))
+        device.run(_gaussians, -(-cells // TILE), moments, totals, len(colours), labels, cells, support, maps)
+        return cls(grid, maps, colour)
+
+    def costs(self, device: Device, colours: Floats, origin: tuple[int, ...], order: NDArray[np.intp]) -> Floats:
+        """For the pixels of a block, the costs of each label. `order` says where in the result each one goes."""
+        count, *shape = colours.shape
+        costs = device.empty(len(order), *shape)
+        grid = *self.grid.shape, *self.grid.strides
+        model = self.maps, self.weights, device.xp.asarray(order, np.int64), len(order)
+        device.run(_pixel_costs, shape[0] * shape[1], colours, count, *shape, *origin, *grid, *model, costs)
+        return costs
+
+
+def _gaussians(
+    item: int,
+    lane: int,
+    moments: Floats,
+    totals: Floats,
+    colours: int,
+    labels: int,
+    cells: int,
+    support_weights: Floats,
+    maps: Floats,
+) -> None:
+    plane = labels * cells
+    for label in range(labels):
+        prior = _GLOBAL_SHARE / totals[label]
+        for i in range(item * TILE + lane, min((item + 1) * TILE, cells), STRIDE):
+            at, left = label * cells + i, cells - i
+            support = load_some(moments, at, left)
+            store_some(maps, at, left, load_some(maps, at, left) - support_weights[label] * log(support + DOUBT))
+            share, determinant = 1 / (support + _GLOBAL_SHARE), 1.0
+            for row in range(1, 1 + 2 * colours, 2):
+                mean = share * (load_some(moments, row * plane + at, left) + prior * totals[row * labels + label])
+                square = load_some(moments, (row + 1) * plane + at, left) + prior * totals[(row + 1) * labels + label]
+                variance = maximum(share * square - mean * mean, 0) + _LEAST_VARIANCE
+                determinant *= variance
+                store_some(maps, (row + 1) * plane + at, left, mean)
+                store_some(maps, (row + 2) * plane + at, left, 1 / variance)
+            store_some(maps, plane + at, left, log(determinant))
+
+
+def _pixel_costs(
+    row: int,
+    lane: int,
+    colours: Floats,
+    count: int,
+    depth: int,
+    height: int,
+    width: int,
+    first_z: int,
+    first_y: int,
+    first_x: int,
+    cells_z: int,
+    cells_y: int,
+    cells_x: int,
+    stride_z: int,
+    stride_y: int,
+    stride_x: int,
+    maps: Floats,
+    weights: Floats,
+    order: Ints,
+    labels: int,
+    costs: Floats,
+) -> None:
+    z, y = first_z + row // height, first_y + row % height
+    pixels, cells = depth * height * width, cells_z * cells_y * cells_x
+    next_z, next_y, plane = z % stride_z * cells_y * cells_x, y % stride_y * cells_x, labels * cells
+    start = (z // stride_z * cells_y + y // stride_y) * cells_x + first_x // stride_x
+    for x in range(lane, width, STRIDE):
+        at, left = row * width + x, width - x
+        corner = start + (x // ROW * (ROW // 2) if stride_x == 2 else x)
+        half = 0.5 * counting(x)
+        between = half - floor(half) + 0.5 * (first_x % 2)
+        for label in range(labels):
+            cell = label * cells + corner
+            misfit = _interpolate(maps, plane + cell, next_z, next_y, stride_x, x, between)
+            for colour in range(count):
+                mean_at = (2 + 2 * colour) * plane + cell
+                error = load_some(colours, colour * pixels + at, left)
+                error -= _interpolate(maps, mean_at, next_z, next_y, stride_x, x, between)
+                misfit += error * error * _interpolate(maps, mean_at + plane, next_z, next_y, stride_x, x, between)
+            store_some(costs, order[label] * pixels + at, left, -0.5 * misfit)
+        softmax_in_place(costs, at, pixels, labels, left)
+        for label in range(labels):
+            out = order[label] * pixels + at
+            cost = _interpolate(maps, label * cells + corner, next_z, next_y, stride_x, x, between)
+            store_some(costs, out, left, cost - weights[label] * log(load_some(costs, out, left) + DOUBT))
+
+
+def _interpolate(maps: Floats, at: int, next_z: int, next_y: int, stride_x: int, x: int, between: Pack) -> Pack:
+    """Midway between the row of cells at `at` and those `next_z` and `next_y` further on, which may be 0."""
+    total = _enlarge(maps, at, stride_x, x, between) + _enlarge(maps, at + next_y, stride_x, x, between)
+    if next_z == 0:
+        return 0.5 * total
+    total += _enlarge(maps, at + next_z, stride_x, x, between)
+    return 0.25 * (total + _enlarge(maps, at + next_z + next_y, stride_x, x, between))
+
+
+def _enlarge(maps: Floats, at: int, stride_x: int, x: int, between: Pack) -> Pack:
+    if stride_x == 1:
+        return load_some(maps, at, ROW)
+    before = load_doubled(maps, at, x % ROW)
+    return before + between * (load_doubled(maps, at + 1, x % ROW) - before)

@@ -1,0 +1,138 @@
+"""Fits the default model's weights, and scores them with each set left out and with each term taken away.
+
+python tests/benchmarks/accuracy_fit.py CASES [--leave-out] [--ablate]
+
+Prints the tables for default_model/weights.py. The loss is soft Dice on a sample of each case's pixels, with the
+case's own strokes and again after some corrections. The scores are those of `segment` on the cases as they are.
+"""
+
+import argparse
+from pathlib import Path
+from unittest.mock import patch
+
+import numpy as np
+from accuracy import dice, print_header, print_row, solved
+from accuracy_strokes import corrected
+from case_files import read_set, set_folders
+from scipy import ndimage as ndi
+from scipy import optimize
+
+from napari_scribbleseg.solver.control import Control
+from napari_scribbleseg.solver.default_model import model
+from napari_scribbleseg.solver.default_model.weights import TERMS, WEIGHTS, Weights
+from napari_scribbleseg.solver.image import Image
+from napari_scribbleseg.solver.kernels.cpu import Cpu
+from napari_scribbleseg.solver.region import Region
+from napari_scribbleseg.solver.strokes import Strokes
+
+MOST_CASES = 24
+PIXELS = 4000
+CORRECTED_CASES, CORRECTIONS = 2, 4
+PENALTY = 2e-4
+FIRST_TERMS = len(WEIGHTS.first)
+
+
+class Sample:
+    """A case's pixels, drawn more densely from small labels and near boundaries, and its terms at them."""
+
+    def __init__(self, case):
+        region = Region.of(case.truth.shape, case.spacing, None)
+        self.learner = model.DefaultLearner(Image.read(Cpu(), case.image, case.geometry["channel_axis"], region))
+        self.strokes = Strokes.read(case.scribbles, region)
+        self.evidence = self.learner.evidence(self.strokes, {}, Control())
+        truth = case.truth.ravel()
+        boundaries = ndi.uniform_filter((ndi.morphological_gradient(case.truth, 3) > 0) * 1.0, 15).ravel().clip(0)
+        chances = 1 / truth.size + 1 / np.bincount(truth)[truth] / truth.max() + boundaries / boundaries.sum()
+        chances *= truth > 0
+        self.pixels = np.searchsorted(chances.cumsum(), (np.arange(PIXELS) + 0.5) / PIXELS * chances.sum())
+        self.areas = (1 / chances[self.pixels]).astype(np.float32)
+        self.truth = truth[self.pixels] == self.strokes.ids[:, None]
+        order = self.learner.weigh(self.strokes, self.evidence, WEIGHTS).order
+        self.regimes = self.evidence.intent.regimes[np.argsort(order)]
+        self.terms = np.zeros((len(order), len(TERMS), PIXELS), np.float32)
+        self.read_terms(range(FIRST_TERMS), WEIGHTS.first)
+
+    def read_terms(self, terms, first):
+        """The costs are linear in the final weights, so a weight of 1 on one term shows it."""
+        for term in terms:
+            alone = np.zeros_like(WEIGHTS.final)
+            alone[term] = 1
+            fitted = self.learner.weigh(self.strokes, self.evidence, Weights(first, alone))
+            costs = fitted.apply(self.learner.image, (0, 0, 0), Control()).costs
+            self.terms[:, term] = costs.reshape(len(costs), -1)[:, self.pixels]
+
+    def soft_dice(self, table):
+        """The mean over labels, and its gradient by the table."""
+        terms = self.terms[:, : len(table)]
+        scores = -np.einsum("lt,ltp->lp", (self.regimes @ table.T).astype(np.float32), terms)
+        odds = np.exp(np.maximum(scores - scores.max(axis=0), -30))
+        shares = odds / odds.sum(axis=0)
+        hits, sizes = (shares * self.truth) @ self.areas, (shares + self.truth) @ self.areas
+        by_share = 2 * self.areas * (self.truth - (hits / sizes)[:, None]) / sizes[:, None] / len(sizes)
+        by_cost = shares * ((shares * by_share).sum(axis=0) - by_share)
+        return np.mean(2 * hits / sizes), np.einsum("ltp,lp->tl", terms, by_cost) @ self.regimes
+
+
+def samples_of(cases):
+    """The cases, and a few of them again after corrections."""
+    again = []
+    for case in cases[:CORRECTED_CASES]:
+        for _ in range(CORRECTIONS):
+            case = corrected(case, solved(case).labels)
+        again.append(case)
+    return [Sample(case) for case in cases + again]
+
+
+def fit_table(sets, terms, without):
+    """Weights of 0 or more that give the best mean over the sets. Every fit starts from the same flat table."""
+
+    def loss(flat):
+        total, gradient = PENALTY * flat @ flat, 2 * PENALTY * flat
+        for samples in sets:
+            scores, slopes = zip(*(sample.soft_dice(flat.reshape(terms, -1)) for sample in samples), strict=True)
+            total -= np.mean(scores) / len(sets)
+            gradient -= np.mean(slopes, axis=0).ravel() / len(sets)
+        return 100 * total, 100 * gradient
+
+    bounds = [(0, 0 if term in without else None) for term in TERMS[:terms] for _ in WEIGHTS.first.T]
+    found = optimize.minimize(loss, np.full(len(bounds), 0.5), jac=True, bounds=bounds, options={"maxiter": 25})
+    return found.x.reshape(terms, -1).round(2)
+
+
+def fit(sets, without=()):
+    first = fit_table(sets, FIRST_TERMS, without)
+    for samples in sets:
+        for sample in samples:
+            sample.read_terms(range(FIRST_TERMS, len(TERMS)), first)
+    return Weights(first, fit_table(sets, len(TERMS), without))
+
+
+def score(cases, weights):
+    with patch.object(model, "WEIGHTS", weights):
+        return np.mean([dice(case, solved(case).labels) for case in cases])
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("cases", type=Path)
+    parser.add_argument("--leave-out", action="store_true", help="score each set with weights fitted on the others")
+    parser.add_argument("--ablate", action="store_true", help="fit and score again without each term")
+    arguments = parser.parse_args()
+    cases = {folder.name: read_set(folder, MOST_CASES) for folder in set_folders(arguments.cases)}
+    samples = {name: samples_of(own) for name, own in cases.items()}
+    weights = fit(list(samples.values()))
+    for stage, table in weights._asdict().items():
+        print(stage, *(f"    {row.tolist()},  # {term}" for row, term in zip(table, TERMS, strict=False)), sep="\n")
+
+    print_header(cases)
+    print_row("fitted on all", {name: score(own, weights) for name, own in cases.items()})
+    if arguments.leave_out:
+        others = {name: [own for other, own in samples.items() if other != name] for name in cases}
+        print_row("set left out", {name: score(own, fit(others[name])) for name, own in cases.items()})
+    for term in TERMS if arguments.ablate else ():
+        weights = fit(list(samples.values()), [term])
+        print_row(f"without {term}", {name: score(own, weights) for name, own in cases.items()})
+
+
+if __name__ == "__main__":
+    main()
