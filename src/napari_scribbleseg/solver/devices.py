@@ -9,7 +9,7 @@ import numpy as np
 from napari_scribbleseg.solver.control import Control
 from napari_scribbleseg.solver.kernels.cpu import Cpu
 from napari_scribbleseg.solver.kernels.device import Device, DeviceError
-from napari_scribbleseg.solver.potts.minimise import minimise
+from napari_scribbleseg.solver.potts.descent import minimise
 from napari_scribbleseg.solver.potts.problem import FREE, Problem
 from napari_scribbleseg.solver.potts.rounding import rounded
 
@@ -80,5 +80,4 @@ def _solves_phantom(device: Device) -> bool:
     costs = xp.asarray(np.arange(3)[:, None, None, None] != seen, np.float32)
     constraints = xp.full(stripes.shape, FREE, np.uint16)
     problem = Problem.from_volumes(device, costs, xp.ones(stripes.shape, np.float32), 1.0, constraints, (1.0, 1.0, 1.0))
-    state, _, _ = minimise(problem, 1e-3, Control())
-    return np.array_equal(device.to_host(rounded(problem, state)), stripes)
+    return np.array_equal(device.to_host(rounded(minimise(problem, 1e-3, Control()).state)), stripes)

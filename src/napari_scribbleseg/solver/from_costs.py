@@ -1,7 +1,7 @@
 """Segmentation from the costs of any appearance model."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from threading import Event
 from typing import Any
 
@@ -15,6 +15,8 @@ from napari_scribbleseg.solver.kernels.lanes import Floats
 from napari_scribbleseg.solver.labelling import check_size, label
 from napari_scribbleseg.solver.region import Region, shape_of
 from napari_scribbleseg.solver.result import Result
+from napari_scribbleseg.solver.rules.rule import Rule
+from napari_scribbleseg.solver.rules.terms import Terms
 from napari_scribbleseg.solver.settings import Settings, check_range
 from napari_scribbleseg.solver.strokes import Strokes
 
@@ -28,6 +30,7 @@ def solve(
     scribbles: ArrayLike | None = None,
     mask: ArrayLike | None = None,
     spacing: Sequence[float] | None = None,
+    rules: Iterable[Rule] = (),
     start: Result | None = None,
     device: str = "auto",
     progress: Callable[[float], object] | None = None,
@@ -64,6 +67,7 @@ def solve(
     weights = None if edge_weights is None else _weight_volume(edge_weights, region)
     strokes = Strokes.numbered(count, scribbles, region)
 
+    terms = Terms.of(rules, strokes.ids.tolist(), region)
     state = None if start is None else start._state
     if start is not None and (state is None or (state.tiling.shape, state.slots.shape[1]) != (region.shape, count)):
         raise ValueError("`start` must be a result of `solve` with the same shape, mask and labels. Or leave it out.")
@@ -76,7 +80,7 @@ def solve(
             smoothness,
             offset=offset,
         )
-        return label(choice, region, term, strokes, tolerance, Control(progress, cancel), state)
+        return label(choice, region, term, strokes, terms, tolerance, Control(progress, cancel), state)
 
     return on_device(device, work)
 

@@ -13,7 +13,7 @@ from napari_scribbleseg.solver.region import Region, shape_of
 _MOST_GUESSED_CHANNELS = 4
 _SAMPLE_SIZE = 2**15
 # Steps of the golden ratio spread a sample evenly, whatever the length of a row.
-_GOLDEN_STEPS = np.sort(np.arange(_SAMPLE_SIZE) * (5**0.5 - 1) / 2 % 1)
+_GOLDEN_STEPS = np.arange(_SAMPLE_SIZE) * (5**0.5 - 1) / 2 % 1
 _OUTLIERS = 0.001
 
 
@@ -27,6 +27,11 @@ class Image:
     spans: tuple[float, ...]
     """For each channel, how many of the user's intensity units became 1."""
     spacing: tuple[float, ...]
+
+    @property
+    def proportions(self) -> tuple[float, ...]:
+        """The factors that give the channels their true proportions again, the largest being 1."""
+        return tuple(span / max(self.spans) for span in self.spans)
 
     @classmethod
     def read(cls, device: Device, array: Any, channel_axis: int | None, region: Region) -> "Image":
@@ -66,6 +71,11 @@ def checked_channel_axis(shape: tuple[int, ...], channel_axis: int) -> int:
     return int(channel_axis) % len(shape)
 
 
+def spatial_shape(image: Any, channel_axis: int | None) -> tuple[int, ...]:
+    """The image's shape without its channels."""
+    return tuple(length for axis, length in enumerate(shape_of(image)) if axis != channel_axis)
+
+
 def guess_channel_axis(shape: tuple[int, ...], scribbles: Any) -> int | None:
     """The one short axis that the scribbles lack, if they lack any."""
     wanted = shape_of(scribbles)
@@ -81,10 +91,15 @@ def guess_channel_axis(shape: tuple[int, ...], scribbles: Any) -> int | None:
     return axes[0]
 
 
+def even_sample(count: int, size: int = _SAMPLE_SIZE) -> NDArray[np.intp]:
+    """At most `size` indices below `count`, spread evenly and ascending."""
+    return np.arange(count) if count <= size else np.sort((_GOLDEN_STEPS[:size] * count).astype(np.intp))
+
+
 def _sample_places(region: Region) -> tuple[NDArray[np.intp], ...]:
     inside = None if region.mask is None else np.flatnonzero(region.mask)
     count = int(np.prod(region.shape)) if inside is None else len(inside)
-    chosen = np.arange(count) if count <= _SAMPLE_SIZE else (_GOLDEN_STEPS * count).astype(np.intp)
+    chosen = even_sample(count)
     return np.unravel_index(chosen if inside is None else inside[chosen], region.shape)
 
 

@@ -8,13 +8,18 @@ from napari_scribbleseg.solver.control import Control
 from napari_scribbleseg.solver.data_term import DataTerm
 from napari_scribbleseg.solver.devices import Choice
 from napari_scribbleseg.solver.posterior import Posterior
-from napari_scribbleseg.solver.potts.minimise import Check, minimise
+from napari_scribbleseg.solver.potts.descent import Check, minimise
 from napari_scribbleseg.solver.potts.problem import FIXED, FREE, Problem
-from napari_scribbleseg.solver.potts.rounding import rounded
-from napari_scribbleseg.solver.potts.state import AHEAD, State
+from napari_scribbleseg.solver.potts.rounding import energy_of, rounded
+from napari_scribbleseg.solver.potts.state import State
 from napari_scribbleseg.solver.region import Region
 from napari_scribbleseg.solver.result import Result
+from napari_scribbleseg.solver.rules.rule import Violation
+from napari_scribbleseg.solver.rules.ruled import solve_with_rules
+from napari_scribbleseg.solver.rules.terms import Terms
+from napari_scribbleseg.solver.solution import Solution
 from napari_scribbleseg.solver.strokes import Strokes
+from napari_scribbleseg.solver.tiles import Tiling
 
 MOST_LABELS = 1000
 MOST_COSTS = 2**32
@@ -35,6 +40,7 @@ def label(
     region: Region,
     term: DataTerm,
     strokes: Strokes,
+    terms: Terms | None,
     tolerance: float,
     control: Control,
     start: State | None = None,
@@ -45,29 +51,31 @@ def label(
         xp.full(region.shape, FREE, np.uint16) if region.mask is None else xp.asarray(region.mask).astype(np.uint16)
     )
     constraints[tuple(xp.asarray(strokes.positions))] = xp.asarray(FIXED + strokes.labels, np.uint16)
-    problem = Problem.from_volumes(device, term.costs, term.edge_weights, term.smoothness, constraints, region.spacing)
-    if not math.isfinite(problem.offset):
-        raise ValueError(
-            "Some pixel has a cost of NaN or -inf, or no finite cost at all. Replace those, or `mask` them out."
-        )
-    state, survey, history = minimise(problem, tolerance, control, start)
-    indices = rounded(problem, state)
-    energy, _ = survey.update(problem.tiling.dilated(state.unsettled), AHEAD)
-    _, primal, dual = history[-1]
-    gap, offset = _excess(primal, dual), term.offset + problem.offset
+    if start is not None and start.tiling != Tiling.covering(device, region.shape, region.spacing):
+        start = None
+    if terms is None:
+        problem = Problem.from_volumes(device, term.costs, term.edge_weights, term.smoothness, constraints, region.spacing)
+        descent = minimise(problem, tolerance, control, start)
+        indices = rounded(descent.state)
+        found = Solution(problem, descent.state, descent.history, indices, energy_of(problem, indices))
+    else:
+        found = solve_with_rules(device, term, constraints, region.spacing, terms, tolerance, control, start)
+    _, primal, dual = found.history[-1]
+    gap, offset, scale = _excess(primal, dual), term.offset + found.problem.offset, found.problem.scale
     result = Result(
-        labels=region.expand(strokes.ids.take(device.to_host(indices))),
+        labels=region.expand(strokes.ids.take(device.to_host(found.indices))),
         label_ids=tuple(strokes.ids.tolist()),
-        energy=offset + problem.scale * energy,
+        energy=offset + scale * found.energy,
         gap=gap,
-        bound=_excess(energy, dual),
-        converged=gap <= tolerance,
+        bound=_excess(found.energy, dual),
+        converged=gap <= tolerance and found.rules_hold,
+        violations=tuple(Violation(rule, len(places), region.coordinates(places)) for rule, places in found.violations),
         device=device.name,
         device_reason=choice.reason,
         meanings=dict(term.meanings),
-        history=tuple(Check(n, *(offset + problem.scale * e for e in energies)) for n, *energies in history),
-        _posterior=Posterior(device, region, term, constraints, indices),
-        _state=state,
+        history=tuple(Check(n, *(offset + scale * e for e in energies)) for n, *energies in found.history),
+        _posterior=Posterior(device, region, term, constraints, found.indices),
+        _state=found.state,
     )
     control.report(1)
     return result

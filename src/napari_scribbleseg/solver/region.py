@@ -27,8 +27,8 @@ class Region:
     shape: tuple[int, ...]
     spacing: tuple[float, ...]
     """In units of the smallest."""
-    unit: float
-    """The smallest spacing, in the user's units."""
+    steps: tuple[float, ...]
+    """The user's own spacing."""
     mask: NDArray[np.bool_] | None
 
     @classmethod
@@ -43,7 +43,7 @@ class Region:
         lengths = (1,) * missing + tuple(box[axis].stop - box[axis].start for axis in axes)
         # Rounding makes the result the same in every unit of length.
         relative = (1.0,) * missing + tuple(float(f"{steps[axis] / unit:.7g}") for axis in axes)
-        return cls(shape, box, axes, lengths, relative, unit, None if inside is None else inside.reshape(lengths))
+        return cls(shape, box, axes, lengths, relative, tuple(steps), None if inside is None else inside.reshape(lengths))
 
     def crop(self, array: Any, name: str) -> NDArray[Any]:
         """Read the volume from an array of the user's shape."""
@@ -53,6 +53,11 @@ class Region:
                 f"Give {name} on the image's grid, one value a pixel."
             )
         return np.asarray((array if hasattr(array, "shape") else np.asarray(array))[self.box]).reshape(self.shape)
+
+    def coordinates(self, places: NDArray[Any]) -> tuple[NDArray[np.intp], ...]:
+        """Flat places in the volume, as an index into the user's shape."""
+        within = np.unravel_index(places, [piece.stop - piece.start for piece in self.box])
+        return tuple(index + piece.start for index, piece in zip(within, self.box, strict=True))
 
     def expand(self, volumes: NDArray[Any]) -> NDArray[Any]:
         """Put volumes, after any leading axes, back in the user's shape. Outside the mask they are 0."""

@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 
 from napari_scribbleseg.solver.kernels.lanes import Floats
 from napari_scribbleseg.solver.posterior import Posterior
-from napari_scribbleseg.solver.potts.minimise import Check
+from napari_scribbleseg.solver.potts.descent import Check
 from napari_scribbleseg.solver.potts.state import State
+from napari_scribbleseg.solver.rules.rule import Violation
 from napari_scribbleseg.solver.settings import Meaning
 
 
@@ -31,7 +32,9 @@ class Result:
     bound: float
     """No labelling has an energy lower than `energy` by more than this."""
     converged: bool
-    """Whether the gap reached the tolerance."""
+    """Whether the gap reached the tolerance, and hard rules hold wherever the strokes let them."""
+    violations: tuple[Violation, ...] = field(repr=False)
+    """One for each broken rule. A hard rule is broken only where strokes or other rules leave no choice."""
     device: str
     device_reason: str
     meanings: Mapping[int, Meaning]

@@ -1,6 +1,6 @@
 """Segmentation of an image from scribbles."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from threading import Event, Lock
 from typing import Any
@@ -9,16 +9,19 @@ from numpy.typing import ArrayLike
 
 from napari_scribbleseg.solver.control import Control
 from napari_scribbleseg.solver.data_term import DataTerm, Learner
+from napari_scribbleseg.solver.default_model.model import DefaultLearner
 from napari_scribbleseg.solver.devices import Choice, check_device, on_device
-from napari_scribbleseg.solver.image import Image, checked_channel_axis, checked_image, guess_channel_axis
+from napari_scribbleseg.solver.image import Image, checked_channel_axis, checked_image, guess_channel_axis, spatial_shape
 from napari_scribbleseg.solver.labelling import check_size, label
 from napari_scribbleseg.solver.paper_model.model import PaperLearner
 from napari_scribbleseg.solver.region import Region, shape_of
 from napari_scribbleseg.solver.result import Result
+from napari_scribbleseg.solver.rules.rule import Rule
+from napari_scribbleseg.solver.rules.terms import Terms
 from napari_scribbleseg.solver.settings import Settings
 from napari_scribbleseg.solver.strokes import Strokes
 
-_LEARNERS: dict[str, Callable[[Image], Learner]] = {"default": PaperLearner, "paper": PaperLearner}
+_LEARNERS: dict[str, Callable[[Image], Learner]] = {"default": DefaultLearner, "paper": PaperLearner}
 _DEFAULTS = Settings()
 
 
@@ -70,6 +73,7 @@ class Segmenter:
         scribbles: ArrayLike,
         *,
         settings: Settings = _DEFAULTS,
+        rules: Iterable[Rule] = (),
         progress: Callable[[float], object] | None = None,
         cancel: Event | None = None,
     ) -> Result:
@@ -77,6 +81,7 @@ class Segmenter:
         control = Control(progress, cancel)
         with self._turn:
             region, strokes = self._read(scribbles)
+            terms = Terms.of(rules, strokes.ids.tolist(), region)
             control.report(0)
 
             def work(choice: Choice) -> Result:
@@ -84,14 +89,13 @@ class Segmenter:
                     self._memory = _Memory(Image.read(choice.device, self._array, self._channel_axis, region))
                 term = self._memory.data_term(strokes, settings, control.part(0, 0.7))
                 term = replace(term, smoothness=term.smoothness * settings.smoothness)
-                return label(choice, region, term, strokes, settings.tolerance, control.part(0.7, 1))
+                return label(choice, region, term, strokes, terms, settings.tolerance, control.part(0.7, 1))
 
             # The solver's state is the largest thing that a result could hold, and only `solve` can resume from it.
             return replace(on_device(self._device, work), _state=None)
 
     def _region_without(self, channel_axis: int | None) -> Region:
-        shape = tuple(length for axis, length in enumerate(shape_of(self._array)) if axis != channel_axis)
-        return Region.of(shape, self._spacing, self._mask)
+        return Region.of(spatial_shape(self._array, channel_axis), self._spacing, self._mask)
 
     def _read(self, scribbles: Any) -> tuple[Region, Strokes]:
         """Check the scribbles. The first good ones settle which axis holds the channels, if the caller did not."""
@@ -120,6 +124,7 @@ def segment(
     channel_axis: int | None = None,
     mask: ArrayLike | None = None,
     settings: Settings = _DEFAULTS,
+    rules: Iterable[Rule] = (),
     device: str = "auto",
     progress: Callable[[float], object] | None = None,
     cancel: Event | None = None,
@@ -140,6 +145,8 @@ def segment(
         Where to segment. The rest gets the label 0, and strokes there are ignored.
     settings
         The smoothness, the model and their details.
+    rules
+        Which labels may not lie near which. Every label that they name needs strokes.
     device
         "cpu", "cuda", or "auto" for a working GPU if there is one.
     progress
@@ -148,4 +155,4 @@ def segment(
         Set it from any thread, and the call raises `Cancelled`.
     """
     segmenter = Segmenter(image, spacing=spacing, channel_axis=channel_axis, mask=mask, device=device)
-    return segmenter.update(scribbles, settings=settings, progress=progress, cancel=cancel)
+    return segmenter.update(scribbles, settings=settings, rules=rules, progress=progress, cancel=cancel)

@@ -46,11 +46,15 @@ class Tiling:
         depth, height, width = shape
         return cls(device, (depth, height, width), 4 if depth >= 4 and spacing[0] < 4 * spacing[1] else 1)
 
+    @property
+    def sides(self) -> tuple[int, int, int]:
+        """The shape of a tile."""
+        return self.planes, TILE // ROW // self.planes, ROW
+
     @cached_property
     def counts(self) -> tuple[int, ...]:
         """The tiles along each axis."""
-        sides = self.planes, TILE // ROW // self.planes, ROW
-        return tuple(-(-length // side) for length, side in zip(self.shape, sides, strict=True))
+        return tuple(-(-length // side) for length, side in zip(self.shape, self.sides, strict=True))
 
     @cached_property
     def size(self) -> int:

@@ -53,6 +53,11 @@ def load_some(array: NDArray[Any], index: int, count: int) -> Pack:
     return np.float32(array[index]) if count > 0 else np.float32(0)
 
 
+def load_between(array: Floats, index: int, first: int, end: int) -> Pack:
+    """Like `load`, but only the elements from `index + first` to before `index + end` exist. The rest are 0."""
+    return array[index] if first <= 0 and end > 0 else np.float32(0)
+
+
 def store_some(array: NDArray[Any], index: int, count: int, values: Pack) -> None:
     """Like `store`, but only `count` elements exist."""
     if count > 0:

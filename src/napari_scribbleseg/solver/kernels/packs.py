@@ -146,9 +146,8 @@ def _converted(builder: Any, values: Any, element: Any) -> Any:
 
 
 def _first(builder: Any, count: Any) -> Any:
-    clipped = _call(
-        builder, "smax.i64", count.type, _call(builder, "smin.i64", count.type, count, count.type(ROW)), count.type(0)
-    )
+    """The mask of the first `count` columns."""
+    clipped = _call(builder, "smin.i64", count.type, count, count.type(ROW))
     return builder.icmp_signed("<", _COLUMNS, _spread(builder, builder.trunc(clipped, _INT)))
 
 
@@ -162,13 +161,21 @@ def _store(builder: Any, array: Any, index: Any, values: Any) -> None:
     builder.store(_converted(builder, values, array.type.pointee), _address(builder, array, index), align=1)
 
 
-@_instruction(PACK, _ARRAY, _INDEX, _INDEX)
-def _load_some(builder: Any, array: Any, index: Any, count: Any) -> Any:
+def _read_masked(builder: Any, array: Any, index: Any, mask: Any) -> Any:
     address = _address(builder, array, index)
     kind = address.type.pointee
     name = f"masked.load.v{ROW}{kind.element.intrinsic_name}.p0"
-    values = _call(builder, name, kind, address, _INT(1), _first(builder, count), ir.Constant(kind, None))
-    return _converted(builder, values, _FLOATS.element)
+    return _converted(builder, _call(builder, name, kind, address, _INT(1), mask, ir.Constant(kind, None)), _FLOATS.element)
+
+
+@_instruction(PACK, _ARRAY, _INDEX, _INDEX)
+def _load_some(builder: Any, array: Any, index: Any, count: Any) -> Any:
+    return _read_masked(builder, array, index, _first(builder, count))
+
+
+@_instruction(PACK, _ARRAY, _INDEX, _INDEX, _INDEX)
+def _load_between(builder: Any, array: Any, index: Any, first: Any, end: Any) -> Any:
+    return _read_masked(builder, array, index, builder.and_(_first(builder, end), builder.not_(_first(builder, first))))
 
 
 @_instruction(types.none, _ARRAY, _INDEX, _INDEX, PACK)

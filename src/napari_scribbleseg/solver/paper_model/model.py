@@ -35,7 +35,7 @@ class PaperLearner:
     def fit(self, strokes: Strokes, settings: Settings, control: Control) -> "PaperModel":
         """Collect the stroke pixels, and find the highest density, which lies on one of them."""
         image, device = self.image, self.image.device
-        factors = tuple(span / max(image.spans) for span in image.spans)
+        factors = image.proportions
         values = image.channels[(slice(None), *device.xp.asarray(strokes.positions))]
         colours = _colours(device.xp, values, factors, settings)
         places = (strokes.positions * np.array(image.spacing)[:, None]).astype(np.float32)
@@ -62,7 +62,6 @@ class PaperModel:
 
     settings: Settings
     factors: tuple[float, ...]
-    """Gives the channels their true proportions again."""
     samples: PointTrees
     places: PointTrees
     floor: float = DENSITY_RANGE

@@ -34,7 +34,7 @@ from napari_scribbleseg.solver.potts.state import (
 )
 from napari_scribbleseg.solver.tiles import PLANE_BITS, TILE, neighbours, previous_x, previous_y, previous_z
 
-_RELAXATION = 1.9
+RELAXATION = 1.9
 _DUAL_STEP = 0.5  # For each unit of weight.
 _LEAST_WEIGHT = 0.02  # Added to the weights, so that no step is 0 or infinite.
 
@@ -50,28 +50,34 @@ class Iteration:
     def __init__(self, problem: Problem, state: State) -> None:
         self._problem, self._state = problem, state
         self._dual_step = _DUAL_STEP / (max(problem.reach) or 1)
-        self._primal_steps = problem.device.empty(*problem.weights.shape)
-        arguments = problem.weights, self._dual_step, *problem.reach, self._primal_steps
+        self.primal_steps = problem.device.empty(*problem.weights.shape)
+        arguments = problem.weights, self._dual_step, *problem.reach, self.primal_steps
         problem.device.run(_choose_steps, problem.tiling.size, problem.tiling.layout, *arguments)
 
-    def run(self, working: NDArray[Any], tiles: Ints, iterations: int) -> None:
-        """Advance the working tiles, given as truth values and as a list. No label may fill them from a shared slot."""
+    def work_on(self, working: NDArray[Any]) -> int:
+        """Choose the tiles, and count them. No label may fill them from a shared slot."""
         problem, state, device = self._problem, self._state, self._problem.device
-        links = device.xp.empty((len(tiles), problem.labels + 1, _LINK), np.int64)
+        tiles = device.xp.flatnonzero(working)
+        self._links = device.xp.empty((len(tiles), problem.labels + 1, _LINK), np.int64)
         table = problem.tiling.layout, problem.labels, state.slots, state.slot_size
-        device.run(_link, -(-len(tiles) // TILE), tiles, len(tiles), working.view(np.uint8), *table, links)
+        device.run(_link, -(-len(tiles) // TILE), tiles, len(tiles), working.view(np.uint8), *table, self._links)
+        return len(tiles)
+
+    def run(self, iterations: int, over_relaxed: int) -> None:
+        """Iterate, at first with over-relaxation. That leaves the feasible set, and one plain iteration returns."""
+        problem, state, device = self._problem, self._state, self._problem.device
         device.run(
             _iterate,
-            len(tiles),
-            iterations,
-            links,
+            len(self._links),
+            over_relaxed,
+            self._links,
             problem.labels,
             TILE // problem.tiling.planes,
             *problem.reach,
             problem.costs,
             problem.weights,
             problem.edges,
-            self._primal_steps,
+            self.primal_steps,
             self._dual_step,
             state.pool,
             phases=2 * iterations,
@@ -137,7 +143,7 @@ def _iterate(
     phase: int,
     item: int,
     lane: int,
-    iterations: int,
+    over_relaxed: int,
     links: Ints,
     labels: int,
     plane: int,
@@ -153,8 +159,7 @@ def _iterate(
 ) -> None:
     heading = item * (labels + 1) * _LINK
     pixels, first, end = links[heading + _PIXELS], heading + _LINK, links[heading + _ROWS]
-    # Over-relaxation leaves the feasible set. A plain last step returns to it.
-    relaxation = _RELAXATION if phase < 2 * iterations - 2 else 1.0
+    relaxation = RELAXATION if phase < 2 * over_relaxed else 1.0
     if phase & 1:
         for row in range(first, end, _LINK):
             slot, after_z, after_y, after_x = (
@@ -209,10 +214,10 @@ def _ascend(pool: Floats, at: int, z: Pack, y: Pack, x: Pack, weight: Pack, is_v
     old_y, old_x = load(pool, at + DUAL_Y), load(pool, at + DUAL_X)
     new_z, new_y, new_x = old_z + z, old_y + y, old_x + x
     shrink = minimum(weight / sqrt(new_z * new_z + new_y * new_y + new_x * new_x + 1e-30), 1)
-    store(pool, at + DUAL_X, _relaxed(old_x, shrink * new_x, relaxation))
-    store(pool, at + DUAL_Y, _relaxed(old_y, shrink * new_y, relaxation))
+    store(pool, at + DUAL_X, relaxed(old_x, shrink * new_x, relaxation))
+    store(pool, at + DUAL_Y, relaxed(old_y, shrink * new_y, relaxation))
     if is_volume:
-        store(pool, at + DUAL_Z, _relaxed(old_z, shrink * new_z, relaxation))
+        store(pool, at + DUAL_Z, relaxed(old_z, shrink * new_z, relaxation))
 
 
 def _descended(
@@ -256,8 +261,9 @@ def _simplex_level(pool: Floats, links: Ints, first: int, end: int, highest: Pac
 def _move(pool: Floats, at: int, projected: Pack, relaxation: float) -> None:
     old = load(pool, at + U)
     store(pool, at + AHEAD, 2 * projected - old)
-    store(pool, at + U, _relaxed(old, projected, relaxation))
+    store(pool, at + U, relaxed(old, projected, relaxation))
 
 
-def _relaxed(old: Pack, stepped: Pack, relaxation: float) -> Pack:
+def relaxed(old: Pack, stepped: Pack, relaxation: float) -> Pack:
+    """A step, lengthened by the factor `relaxation`."""
     return stepped + (relaxation - 1) * (stepped - old)

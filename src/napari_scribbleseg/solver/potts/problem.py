@@ -67,16 +67,21 @@ class Problem:
         smoothness: float,
         constraints: Shorts,
         spacing: tuple[float, ...],
+        least_scale: float = 0.0,
     ) -> "Problem":
-        """Lay out the device's volumes. The offset is not finite if some pixel has a NaN cost or no finite least."""
+        """Lay out the device's volumes."""
         xp, tiling = device.xp, Tiling.covering(device, constraints.shape, spacing)
         tiled = device.empty(tiling.size, len(costs), TILE)
         weights, edges = device.empty(tiling.size, TILE), xp.empty((tiling.size, TILE), np.uint8)
-        scale = max(smoothness / 2 * _typical(device, edge_weights), _LEAST_SCALE)
+        scale = max(smoothness / 2 * _typical(device, edge_weights), least_scale, _LEAST_SCALE)
         offsets = xp.zeros(tiling.size, np.float64)
         volumes = costs, 1 / scale, edge_weights, smoothness / 2 / scale, constraints
         device.run(_lay_out, tiling.size, tiling.layout, len(costs), *volumes, tiled, weights, edges, offsets)
-        return cls(tiling, spacing, tiled, weights, edges, scale, float(offsets.sum()))
+        if not math.isfinite(offset := float(offsets.sum())):
+            raise ValueError(
+                "Some pixel has a cost of NaN or -inf, or no finite cost at all. Replace those, or `mask` them out."
+            )
+        return cls(tiling, spacing, tiled, weights, edges, scale, offset)
 
     @property
     def device(self) -> Device:

@@ -39,8 +39,8 @@ class Survey:
         self.wanted: NDArray[Any] = xp.zeros(state.slots.shape, bool)
         """By tile and label: the label is absent, and the gap cannot close until it is active."""
 
-    def update(self, changed: NDArray[Any], field: int = U) -> tuple[float, float]:
-        """Measure some tiles again, with u taken from `field`. Return the energy and gap of all tiles."""
+    def update(self, changed: NDArray[Any]) -> tuple[float, float]:
+        """Measure some tiles again. Return the energy and gap of all tiles."""
         problem, state, device = self._problem, self._state, self._problem.device
         self.sums[...] = device.xp.where(changed[:, None], 0, self.sums)
         self.wanted &= ~changed[:, None]
@@ -57,7 +57,6 @@ class Survey:
             state.slots,
             state.slot_size,
             state.pool,
-            field,
             self.sums,
             self.wanted.view(np.uint8),
         )
@@ -80,7 +79,6 @@ def _measure(
     slots: Ints,
     slot_size: int,
     pool: Floats,
-    field: int,
     sums: Doubles,
     wanted: Bytes,
 ) -> None:
@@ -111,16 +109,16 @@ def _measure(
                     slots[previous_y * labels + label] * slot_size,
                     slots[previous_x * labels + label] * slot_size,
                 )
-                cost, u = load(costs, place * TILE + i), load(pool, slot + field + i)
+                cost, u = load(costs, place * TILE + i), load(pool, slot + U + i)
                 reduced, border = cost, 0.0
                 if (slot | after_z | after_y | after_x | before_z | before_y | before_x) != 0:
                     reduced -= divergence(pool, slot, before_z, before_y, before_x, plane, reach_z, reach_y, reach_x, i)
                     z, y, x = gradient(
                         pool,
-                        slot + field,
-                        after_z + field,
-                        after_y + field,
-                        after_x + field,
+                        slot + U,
+                        after_z + U,
+                        after_y + U,
+                        after_x + U,
                         edges,
                         pixel,
                         plane,

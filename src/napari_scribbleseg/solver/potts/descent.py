@@ -1,0 +1,85 @@
+"""Decides where and how long to iterate."""
+
+import math
+from typing import Any, NamedTuple
+
+from numpy.typing import NDArray
+
+from napari_scribbleseg.solver.control import Control
+from napari_scribbleseg.solver.potts.iteration import Iteration
+from napari_scribbleseg.solver.potts.problem import Problem
+from napari_scribbleseg.solver.potts.pyramid import coarsened, inherited
+from napari_scribbleseg.solver.potts.state import ABSENT, State
+from napari_scribbleseg.solver.potts.survey import GAP, Survey
+
+MOST_ITERATIONS = 20_000
+COARSEST_TILES = 16
+COARSE_TOLERANCE = 0.002  # A finer answer to a coarser problem is no better a start.
+SHORTEST_ROUND = 10
+_ROUND_GROWTH = 0.3
+_ROUND_WORK = 40_000  # Tile iterations, for each of a device's width, between two chances to cancel.
+_NEGLECTED = 0.3  # The share of the tolerance that is left to tiles that stand still.
+_STALLED = 0.8  # After a round that leaves more of the gap than this, no tile stops working.
+
+
+class Check(NamedTuple):
+    """The relaxed problem's two energies after some iterations."""
+
+    iterations: int
+    primal: float
+    dual: float
+
+
+class Descent:
+    """Works on a problem in rounds: measure the gap, choose the tiles that hold it, and iterate there."""
+
+    def __init__(self, problem: Problem, start: State | None) -> None:
+        self.problem = problem
+        self.state = State(problem) if start is None else inherited(start, problem)
+        self.history: list[Check] = []
+        self._survey, self._iteration = Survey(problem, self.state), Iteration(problem, self.state)
+        self._changed = problem.device.xp.ones(problem.tiling.size, bool)
+
+    def run(self, tolerance: float, control: Control, most_iterations: int = MOST_ITERATIONS) -> None:
+        """Iterate until the gap is at most `tolerance` times the energy."""
+        working, done, former_gap = ~self._changed, 0, math.inf
+        while True:
+            energy, gap = self._measure(tolerance)
+            self.history.append(Check(done, energy, energy - gap))
+            if gap <= tolerance * energy or done >= most_iterations:
+                return
+            control.report(done / (done + 5 * SHORTEST_ROUND))
+            needy = self._needy_tiles(_NEGLECTED * tolerance * (energy - gap))
+            working = needy | working if gap > _STALLED * former_gap else needy
+            self.state.activate(working[:, None] & (self._survey.wanted | (self.state.slots != ABSENT)))
+            longest = _ROUND_WORK * self.problem.device.width // self._iteration.work_on(working)
+            count = max(min(int(done * _ROUND_GROWTH), longest), SHORTEST_ROUND)
+            self._advance(count)
+            self._changed, done, former_gap = self.problem.tiling.dilated(working), done + count, gap
+
+    def _measure(self, tolerance: float) -> tuple[float, float]:
+        """The energy and the gap. They need be exact only if they meet the tolerance."""
+        return self._survey.update(self._changed)
+
+    def _needy_tiles(self, spare: float) -> NDArray[Any]:
+        """All tiles but those with the smallest gaps, which sum to `spare`, and their unsettled neighbours."""
+        xp, gaps = self.problem.device.xp, self._survey.sums[:, GAP]
+        ordered = xp.sort(gaps)
+        needy = gaps >= ordered[(xp.cumsum(ordered[:-1]) <= spare).sum()]
+        unsettled = self.state.unsettled | self._survey.wanted.any(axis=1)
+        grown: NDArray[Any] = needy | self.problem.tiling.dilated(needy) & unsettled
+        return grown
+
+    def _advance(self, iterations: int) -> None:
+        self._iteration.run(iterations, over_relaxed=iterations - 1)
+
+
+def minimise(problem: Problem, tolerance: float, control: Control, start: State | None = None) -> Descent:
+    """Solve the relaxed problem, from `start` or else from coarse to fine."""
+    if start is None and problem.tiling.size > COARSEST_TILES:
+        start = minimise(coarsened(problem), max(tolerance, COARSE_TOLERANCE), control.part(0, 0.3)).state
+        control = control.part(0.3, 1)
+    descent = Descent(problem, start)
+    del start
+    descent.run(tolerance, control)
+    return descent
