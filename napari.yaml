@@ -8,10 +8,13 @@ contributions:
       python_name: napari_scribbleseg.plugin.widgets.dock:ScribbleDock
     - id: napari-scribbleseg.sample_2d
       title: Open the 2D sample
-      python_name: napari_scribbleseg.plugin.samples:sample_2d
+      python_name: napari_scribbleseg.plugin.samples.tissue:tissue
     - id: napari-scribbleseg.sample_3d
       title: Open the 3D sample
-      python_name: napari_scribbleseg.plugin.samples:sample_3d
+      python_name: napari_scribbleseg.plugin.samples.cells:cells
+    - id: napari-scribbleseg.sample_rules
+      title: Open the sample with a rule
+      python_name: napari_scribbleseg.plugin.samples.fibres:fibres
   widgets:
     - command: napari-scribbleseg.dock
       display_name: Segment from scribbles
@@ -22,6 +25,9 @@ contributions:
     - command: napari-scribbleseg.sample_3d
       key: sample_3d
       display_name: Generated cells with scribbles (3D)
+    - command: napari-scribbleseg.sample_rules
+      key: sample_rules
+      display_name: Generated nerve fibres with scribbles and a rule (2D)
   menus:
     napari/layers/segment:
       - command: napari-scribbleseg.dock

@@ -33,6 +33,9 @@ def main():
     viewer, _ = open_segmented("sample_2d")
     save(viewer, "window-2d.png")
 
+    viewer, _ = open_segmented("sample_rules")
+    save(viewer, "window-rules.png")
+
     viewer, dock = open_segmented("sample_3d")
     dock.settings_panel.unfold.value = True
     viewer.dims.ndisplay = 3

@@ -5,6 +5,7 @@ from pathlib import Path
 import imageio.v3 as iio
 import numpy as np
 import pytest
+from scipy import ndimage
 from typer.testing import CliRunner
 
 from napari_scribbleseg.cli import app
@@ -60,3 +61,9 @@ def test_a_folder_that_cannot_be_made_is_a_usage_error(tmp_path):
     demo = CliRunner().invoke(app, ["demo", "--output", str(tmp_path / "file" / "folder")])
     assert demo.exit_code == 2
     assert "Invalid value" in demo.stderr
+
+
+def test_the_demo_applies_the_samples_rule(tmp_path):
+    demo = CliRunner().invoke(app, ["demo", "--sample", "rules", "--output", str(tmp_path)])
+    labels = iio.imread(demo.stdout.splitlines()[0])
+    assert np.unique(labels[ndimage.binary_dilation(labels == 3)]).tolist() == [2, 3]

@@ -1,4 +1,40 @@
+from .io.rules_file import load_rules, save_rules
 from .plugin.scripting import segment_layer
-from .solver import Cancelled, DeviceError, Result, Segmenter, Settings, segment, solve
+from .solver import (
+    Cancelled,
+    DeviceError,
+    Result,
+    Rule,
+    Segmenter,
+    Settings,
+    Violation,
+    costs_from_probabilities,
+    enclosed_by,
+    gaussian_edge_weights,
+    in_order,
+    learn_rules,
+    rules_from_matrix,
+    segment,
+    solve,
+)
 
-__all__ = ["Cancelled", "DeviceError", "Result", "Segmenter", "Settings", "segment", "segment_layer", "solve"]
+__all__ = [
+    "Cancelled",
+    "DeviceError",
+    "Result",
+    "Rule",
+    "Segmenter",
+    "Settings",
+    "Violation",
+    "costs_from_probabilities",
+    "enclosed_by",
+    "gaussian_edge_weights",
+    "in_order",
+    "learn_rules",
+    "load_rules",
+    "rules_from_matrix",
+    "save_rules",
+    "segment",
+    "segment_layer",
+    "solve",
+]

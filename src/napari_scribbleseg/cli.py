@@ -17,6 +17,7 @@ class Sample(StrEnum):
 
     TISSUE = "2d"
     CELLS = "3d"
+    FIBRES = "rules"
 
 
 @app.callback()
@@ -26,7 +27,9 @@ def main() -> None:
 
 @app.command()
 def demo(
-    sample: Annotated[Sample, typer.Option(help="Stained tissue in 2D, or generated cells in 3D.")] = Sample.TISSUE,
+    sample: Annotated[
+        Sample, typer.Option(help="Stained tissue, cells in 3D, or nerve fibres that a rule repairs.")
+    ] = Sample.TISSUE,
     output: Annotated[
         Path | None, typer.Option(file_okay=False, help="Write the result to this folder and open no window.")
     ] = None,

@@ -71,7 +71,7 @@ def test_preview_has_the_colours_of_the_strokes_and_a_clear_background(viewer, s
     preview = viewer.layers["Preview"]
     np.testing.assert_allclose(preview.get_color(DISC), scribbles.get_color(DISC))
     assert preview.get_color(1)[3] == 0
-    solved.set_background(DISC)
+    solved.editor.set_background(DISC)
     assert (preview.get_color(1)[3], preview.get_color(DISC)[3]) == (1, 0)
 
 
@@ -126,7 +126,7 @@ def test_the_segmenter_is_reused_off_the_calling_thread_until_the_image_changes(
     [
         lambda controller: controller.selection.scribbles.paint((10, 60), 1),
         lambda controller: controller.configure(Settings(smoothness=2), "auto"),
-        lambda controller: controller.set_meaning(DISC, "object"),
+        lambda controller: controller.editor.set_meaning(DISC, "object"),
     ],
     ids=["stroke", "setting", "meaning"],
 )
@@ -148,12 +148,12 @@ def test_undoing_a_stroke_makes_preview_current_again(solved, scribbles):
 
 
 def test_an_overruled_meaning_reaches_the_solver_while_its_label_is_painted(updates, controller):
-    controller.set_meaning(DISC, "alike")
-    controller.set_meaning(77, "object")
+    controller.editor.set_meaning(DISC, "alike")
+    controller.editor.set_meaning(77, "object")
     segment(controller)
     assert dict(updates[-1][2].meanings) == {DISC: "alike"}
     assert DISC not in controller.inferred_meanings
-    controller.set_meaning(DISC, None)
+    controller.editor.set_meaning(DISC, None)
     segment(controller)
     assert not updates[-1][2].meanings
     assert controller.inferred_meanings == dict(controller.result.meanings)
@@ -226,7 +226,7 @@ def test_an_image_replaced_by_one_of_another_shape_is_reported(viewer, controlle
 
 
 def test_a_second_controller_takes_over_the_same_layers(viewer, solved):
-    solved.set_background(None)
+    solved.editor.set_background(None)
     second = Controller(viewer)
     second.keep()
     finish(second)

@@ -2,7 +2,7 @@ import dask.array as da
 import numpy as np
 import pytest
 
-from napari_scribbleseg.plugin.keeping import KeepAs, class_numbers
+from napari_scribbleseg.plugin.keeping import KeepAs, class_numbers, stroke_numbers
 from plugin import scenes
 from plugin.scenes import BACKGROUND, DISC, SQUARE, assert_same_regions, finish
 
@@ -24,6 +24,12 @@ def choose_kept(viewer, controller, data, **keywords):
 )
 def test_class_numbers(background, numbers):
     assert class_numbers(np.array([0, 1, 2, 3, 9], np.uint8), background).tolist() == numbers
+
+
+@pytest.mark.parametrize("background", [1, 2, 255, None])
+def test_stroke_numbers_undo_class_numbers(background):
+    labels = np.arange(1, 256, dtype=np.uint8)
+    np.testing.assert_array_equal(stroke_numbers(class_numbers(labels, background), background), labels)
 
 
 def test_keep_moves_exactly_the_foreground_of_preview(viewer, solved, scribbles):

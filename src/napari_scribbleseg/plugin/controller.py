@@ -2,29 +2,29 @@
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from napari.components import ViewerModel
-from napari.layers import Labels
 from psygnal import Signal
 
 from napari_scribbleseg.plugin import guidance
+from napari_scribbleseg.plugin.breaches import Breach, find_breaches
 from napari_scribbleseg.plugin.guidance import Status
 from napari_scribbleseg.plugin.inputs import Inputs, full_resolution, label_ids
 from napari_scribbleseg.plugin.keeping import Keep, KeepAs
-from napari_scribbleseg.plugin.outputs import new_kept, new_scribbles, selection_unchanged
+from napari_scribbleseg.plugin.legend_editor import LegendEditor
+from napari_scribbleseg.plugin.outputs import centre_view, new_kept, new_scribbles, selection_unchanged
 from napari_scribbleseg.plugin.preview import Map, Preview
-from napari_scribbleseg.plugin.roles import background_of, mark_background
 from napari_scribbleseg.plugin.selection import Selection
+from napari_scribbleseg.plugin.wording import Wording
 from napari_scribbleseg.plugin.worker import Device, Request, Run, Worker
 from napari_scribbleseg.solver import DeviceError, Result, Settings
 from napari_scribbleseg.solver.settings import Meaning
 
 # Undo and a new scale announce themselves only as a redraw, which is "set_data".
 _EDIT_EVENTS = {"paint", "data", "set_data", "selected_label", "colormap"}
-_MENDABLE = (ValueError, TypeError, MemoryError, DeviceError)
+_MENDABLE = (ValueError, TypeError, MemoryError, OSError, DeviceError)
 _MOST_UNDOS = 100
 
 
@@ -38,12 +38,14 @@ class Controller:
     ----------
     painted
         The labels that have strokes.
-    meanings
-        The labels whose meaning the user has chosen.
+    editor
+        Changes the names, meanings and rules.
     run
         The solve in progress. Only its result can appear; an earlier one is cancelled and forgotten.
     result
         What Preview shows.
+    breaches
+        The rules that it breaks.
     """
 
     changed = Signal()
@@ -53,13 +55,14 @@ class Controller:
 
     def __init__(self, viewer: ViewerModel) -> None:
         self.selection = Selection(viewer.layers)
+        self.editor = LegendEditor(self.selection, self._editing, self._notify)
         self.settings = Settings()
         self.device: Device = "auto"
         self.maps: frozenset[Map] = frozenset()
         self.painted: list[int] = []
-        self.meanings: dict[int, Meaning] = {}
         self.run: Run | None = None
         self.result: Result | None = None
+        self.breaches: list[Breach] = []
         self._viewer = viewer
         self._worker = Worker()
         self._preview = Preview(viewer)
@@ -84,10 +87,14 @@ class Controller:
         if self.selection.scribbles is None:
             return guidance.NO_SCRIBBLES
         if len(self.painted) < 2:
-            return guidance.paint_more(self.painted, background_of(self.selection.scribbles))
-        if self.result is None:
+            return guidance.paint_more(self.painted, self.selection.legend)
+        if self.result is None or self._shown is None:
             return guidance.READY
-        return guidance.OUT_OF_DATE if self._is_out_of_date else guidance.solved(self.result)
+        if self._is_out_of_date:
+            return guidance.OUT_OF_DATE
+        if self.breaches:
+            return guidance.broken(self.breaches, Wording(self.selection.legend, self._shown.inputs.grid))
+        return guidance.solved(self.result)
 
     @property
     def inferred_meanings(self) -> dict[int, Meaning]:
@@ -105,40 +112,27 @@ class Controller:
     def create_scribbles(self) -> None:
         """Add a scribbles layer that matches the image, ready to paint the background."""
         with self._action():
-            if not self.selection.images:
-                raise ValueError(guidance.NO_IMAGE.text)
-            scribbles = self._viewer.add_layer(new_scribbles(self.selection.images[0]))
+            scribbles = self._viewer.add_layer(new_scribbles(self.selection.require_image()))
             scribbles.mode = "paint"
 
     def paint_with(self, label: int) -> None:
         """Put the brush for `label` into the user's hand."""
         with self._action():
-            scribbles = self._scribbles()
+            scribbles = self.selection.require_scribbles()
             scribbles.selected_label = label
             scribbles.visible = True
             self._viewer.layers.selection.active = scribbles
             scribbles.mode = "paint"
 
-    def set_background(self, label: int | None) -> None:
-        """Mark the label that Keep leaves out. With None, it keeps them all."""
-        with self._action():
-            mark_background(self._scribbles(), label)
-            self._preview.recolor(self._scribbles())
-
-    def set_meaning(self, label: int, meaning: Meaning | None) -> None:
-        """Overrule what the strokes of `label` mean. With None, the solver infers it."""
-        with self._action():
-            if meaning is None:
-                self.meanings.pop(label, None)
-            else:
-                self.meanings[label] = meaning
-            self._catch_up()
+    def look_at(self, breach: Breach) -> None:
+        """Move the view to one of the pixels that break a rule."""
+        pixel = [indices[breach.pixels // 2] for indices in breach.where]
+        centre_view(self._viewer, self.selection.require_image().data_to_world(pixel))
 
     def configure(self, settings: Settings, device: Device) -> None:
         """Use other settings from now on."""
-        with self._action():
+        with self._editing():
             self.settings, self.device = settings, device
-            self._catch_up()
 
     def show_maps(self, maps: Collection[Map]) -> None:
         """Show these maps with every result, and with the present one."""
@@ -195,15 +189,10 @@ class Controller:
             if self.run is run:
                 self._finish(run)
 
-    def _scribbles(self) -> Labels:
-        if self.selection.scribbles is None:
-            raise ValueError(guidance.NO_SCRIBBLES.text if self.selection.images else guidance.NO_IMAGE.text)
-        return self.selection.scribbles
-
     def _request(self) -> Request:
-        inputs = Inputs.capture(self.selection.images, self._scribbles(), self.selection.kept)
-        meanings = {label: meaning for label, meaning in self.meanings.items() if label in self.painted}
-        return Request(inputs, replace(self.settings, meanings=meanings), self.device)
+        selection, legend = self.selection, self.selection.legend
+        inputs = Inputs.capture(selection.images, selection.require_scribbles(), selection.kept)
+        return Request(inputs, legend.settings(self.settings, self.painted), legend.rules(self.painted), self.device)
 
     def _count_labels(self) -> None:
         scribbles = self.selection.scribbles
@@ -238,14 +227,15 @@ class Controller:
         keep_as = self._pending_keep
         self._stop()
         result = run.outcome.result()
-        self._preview.show(result, run.request.inputs.grid, self._scribbles(), run.maps)
+        self.breaches = find_breaches(self.selection.legend.statements, result)
+        self._preview.show(result, self.breaches, run.request.inputs.grid, self.selection.require_scribbles(), run.maps)
         self.result, self._shown, self._is_out_of_date = result, run.request, False
         if keep_as is not None:
             self._keep(result, run.request.inputs, keep_as)
 
     def _keep(self, result: Result, inputs: Inputs, keep_as: KeepAs) -> None:
-        scribbles = self._scribbles()
-        kept = self.selection.kept or new_kept(inputs.grid, background_of(scribbles))
+        scribbles = self.selection.require_scribbles()
+        kept = self.selection.kept or new_kept(inputs.grid, self.selection.legend.background)
         keep = Keep(result.labels, scribbles, kept, keep_as)
         if kept not in self._viewer.layers:
             with selection_unchanged(self._viewer):
@@ -260,7 +250,7 @@ class Controller:
         was_running = self.run is not None
         with self._action():
             self._stop()
-            self.result = self._shown = None
+            self.result, self._shown, self.breaches = None, None, []
             self._count_labels()
             if was_running:
                 self._notice = guidance.LAYERS_CHANGED
@@ -272,6 +262,18 @@ class Controller:
             if event.type == "paint":
                 self._notice = None
             self.edited.emit()
+
+    def _notify(self, notice: Status) -> None:
+        self._notice = notice
+
+    @contextmanager
+    def _editing(self) -> Iterator[None]:
+        """An action that changes what the next solve is asked, or how its result is drawn."""
+        with self._action():
+            yield
+            self._catch_up()
+            if self.selection.scribbles is not None and self.result is not None:
+                self._preview.recolor(self.selection.scribbles)
 
     @contextmanager
     def _action(self) -> Iterator[None]:

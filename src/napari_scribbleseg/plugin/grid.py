@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+import pint
 from napari.layers import Image, Labels
 from numpy.typing import NDArray
 from scipy import ndimage
@@ -46,10 +47,19 @@ class Grid:
         return cls(shape, to_world, geometry)
 
     @property
+    def unit(self) -> pint.Unit:
+        """The unit of lengths, which is the last axis's."""
+        unit: pint.Unit = self.geometry["units"][-1]
+        return unit
+
+    @property
     def spacing(self) -> tuple[float, ...]:
-        """The length of a step along each axis, in the last axis's unit."""
-        steps = self._to_world_in(self.geometry["units"][-1])[:-1, :-1]
-        return tuple(np.linalg.norm(steps, axis=0).tolist())
+        """The length of a step along each axis."""
+        return self.spacing_in(self.unit)
+
+    def spacing_in(self, unit: pint.Unit) -> tuple[float, ...]:
+        """`spacing` in another unit."""
+        return tuple(np.linalg.norm(self._to_world_in(unit)[:-1, :-1], axis=0).tolist())
 
     def matches(self, other: "Grid") -> bool:
         """Whether both grids have the same pixels in the same places."""
@@ -77,10 +87,9 @@ class Grid:
         return np.where(sampled != 0, sampled, moved)
 
     def _to_indices_of(self, other: "Grid") -> NDArray[np.floating]:
-        unit = self.geometry["units"][-1]
-        return np.linalg.solve(other._to_world_in(unit), self._to_world_in(unit))
+        return np.linalg.solve(other._to_world_in(self.unit), self._to_world_in(self.unit))
 
-    def _to_world_in(self, unit: Any) -> NDArray[np.float64]:
-        """`to_world` in a pint `unit`. Axes that cannot be converted, such as plain pixels, stay as they are."""
+    def _to_world_in(self, unit: pint.Unit) -> NDArray[np.float64]:
+        """`to_world` in `unit`. Axes that cannot be converted, such as plain pixels, stay as they are."""
         factors = [(1 * own).m_as(unit) if own.is_compatible_with(unit) else 1 for own in self.geometry["units"]]
         return self.to_world * np.array([*factors, 1], np.float64)[:, np.newaxis]

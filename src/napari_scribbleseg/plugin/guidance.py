@@ -2,8 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
+from napari_scribbleseg.io.statements import Strength
+from napari_scribbleseg.plugin.breaches import Breach
 from napari_scribbleseg.plugin.keeping import KeepAs
+from napari_scribbleseg.plugin.legend import Legend
+from napari_scribbleseg.plugin.wording import Wording, counted
 from napari_scribbleseg.solver import Result
 
 
@@ -25,17 +30,19 @@ CANCELLED = Status("Cancelled. Press Segment to start again.")
 LAYERS_CHANGED = Status("Stopped, because the chosen layers changed. Press Segment to start again.")
 
 
-def paint_more(painted: Sequence[int], background: int | None) -> Status:
+def paint_more(painted: Sequence[int], legend: Legend) -> Status:
     """Ask for the labels that are missing before a solve can start."""
     if not painted:
         return Status("Click a label above and paint a stroke on the background. Then paint an object with another.")
-    if painted[0] == background:
+    if painted[0] == legend.background:
         return Status("Now click another label above, and paint a stroke on an object.")
-    return Status(f"Only label {painted[0]} is painted. Now paint the background with another label.")
+    return Status(f"Only {legend.name(painted[0])} is painted. Now paint the background with another label.")
 
 
 def failed(error: Exception) -> Status:
-    """Report an error. Ours name the way out themselves, but NumPy's lack of memory does not."""
+    """Report an error. Ours name the way out themselves, but the system's do not."""
+    if isinstance(error, OSError) and error.filename:
+        return Status(f"{error.strerror}: '{error.filename}'. Choose another file or folder.", is_error=True)
     advice = " Close other images, or crop this one." if isinstance(error, MemoryError) else ""
     return Status(f"{error}{advice}", is_error=True)
 
@@ -46,7 +53,28 @@ def solved(result: Result) -> Status:
     return Status(f"{warning}Paint where Preview is wrong and press Segment again, or press Keep.")
 
 
+def broken(breaches: Sequence[Breach], wording: Wording) -> Status:
+    """Name the worst breach. That of a hard rule is an error."""
+    worst = max(breaches, key=lambda breach: (breach.statement.strength is Strength.HARD, breach.pixels))
+    is_hard = worst.statement.strength is Strength.HARD
+    fact = f"“{wording.sentence(worst.statement)}” is broken at {counted(worst.pixels, 'pixel')}"
+    if len(breaches) > 1:
+        fact += f" ({len(breaches)} rules are broken)"
+    advice = "Look there for strokes or rules that contradict it." if is_hard else "Make it hard, or press Keep."
+    return Status(f"{fact}. {advice}", is_error=is_hard)
+
+
 def kept(count: int, keep_as: KeepAs) -> Status:
     """Say what Keep did."""
-    one, many = ("class", "classes") if keep_as is KeepAs.CLASSES else ("object", "objects")
-    return Status(f"Kept {count} {one if count == 1 else many}. Paint new strokes for more, or press Undo keep.")
+    what = counted(count, "class", "classes") if keep_as is KeepAs.CLASSES else counted(count, "object")
+    return Status(f"Kept {what}. Paint new strokes for more, or press Undo keep.")
+
+
+def loaded(count: int, path: Path) -> Status:
+    """Say what a rules file held."""
+    return Status(f"Loaded {counted(count, 'rule')} from '{path.name}'. Press Segment.")
+
+
+def saved(count: int, path: Path) -> Status:
+    """Say where the rules went."""
+    return Status(f"Saved {counted(count, 'rule')} to '{path.name}'.")

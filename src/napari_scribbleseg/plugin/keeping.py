@@ -9,7 +9,7 @@ from napari.layers import Labels
 from numpy.typing import NDArray
 from skimage import measure
 
-from napari_scribbleseg.plugin.roles import background_of
+from napari_scribbleseg.plugin.legend import Legend
 
 
 class KeepAs(StrEnum):
@@ -24,6 +24,14 @@ def class_numbers(labels: NDArray[Any], background: int | None) -> NDArray[Any]:
     if background is None:
         return labels
     return np.where(labels == background, 0, labels - (labels > background))
+
+
+def stroke_numbers(classes: NDArray[Any], background: int | None) -> NDArray[Any]:
+    """The inverse of `class_numbers`."""
+    if background is None:
+        return classes
+    wide = classes.astype(np.promote_types(classes.dtype, np.uint32))
+    return np.where(wide == 0, background, wide + (wide >= background))
 
 
 @dataclass(frozen=True)
@@ -71,7 +79,7 @@ class Keep:
 
     def __init__(self, labels: NDArray[Any], scribbles: Labels, kept: Labels, keep_as: KeepAs) -> None:
         taken = np.asarray(kept.data)
-        numbers = class_numbers(labels, background_of(scribbles)) * (taken == 0)
+        numbers = class_numbers(labels, Legend.of(scribbles).background) * (taken == 0)
         foreground = np.nonzero(numbers)
         if keep_as is KeepAs.OBJECTS:
             values = measure.label(numbers)[foreground].astype(np.uint64) + int(taken.max(initial=0))

@@ -1,6 +1,6 @@
 """Arrays to layers: new layers on the image's grid, and their colours."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -13,21 +13,22 @@ from numpy.typing import NDArray
 
 from napari_scribbleseg.plugin.grid import Grid
 from napari_scribbleseg.plugin.inputs import require_room
+from napari_scribbleseg.plugin.legend import Legend
 from napari_scribbleseg.plugin.roles import Role
 
 RESULT_OPACITY = 0.5
 
 
-def scribbles_keywords() -> dict[str, Any]:
-    """The name, mark and look of a scribbles layer."""
-    return {"name": Role.SCRIBBLES.value, "metadata": Role.SCRIBBLES.metadata, "opacity": 1.0}
+def scribbles_keywords(legend: Legend) -> dict[str, Any]:
+    """The name, marks and look of a scribbles layer."""
+    return {"name": Role.SCRIBBLES.value, "metadata": Role.SCRIBBLES.metadata | legend.metadata, "opacity": 1.0}
 
 
 def new_scribbles(image: Image) -> Labels:
     """An empty layer for strokes on `image`."""
     require_room(image)
     grid = Grid.of(image)
-    layer = Labels(np.zeros(grid.shape, np.uint8), **scribbles_keywords(), **grid.geometry)
+    layer = Labels(np.zeros(grid.shape, np.uint8), **scribbles_keywords(Legend()), **grid.geometry)
     layer.brush_size = max(2, max(grid.shape) // 100)
     return layer
 
@@ -56,6 +57,13 @@ def copy_colormap(scribbles: Labels) -> CyclicLabelColormap | DirectLabelColorma
     if isinstance(colormap, DirectLabelColormap):
         return DirectLabelColormap(color_dict=dict(colormap.color_dict))
     return CyclicLabelColormap(colors=colormap.colors)
+
+
+def centre_view(viewer: ViewerModel, world: Sequence[float]) -> None:
+    """Bring a point into the middle of the canvas, and into the slice that is shown."""
+    dims = viewer.dims
+    dims.set_point(range(dims.ndim - len(world), dims.ndim), world)
+    viewer.scene.camera.center = [dims.point[axis] for axis in dims.displayed]
 
 
 @contextmanager

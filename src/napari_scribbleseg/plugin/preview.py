@@ -1,6 +1,6 @@
-"""The layers that belong to the solver: Preview and, on request, the probabilities and the confidence."""
+"""The layers that belong to the solver: Preview, any violations and, on request, the maps."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from enum import StrEnum
 from typing import Any
 
@@ -10,12 +10,15 @@ from napari.layers import Image, Labels
 from napari.utils import Colormap, DirectLabelColormap
 from numpy.typing import NDArray
 
+from napari_scribbleseg.plugin.breaches import Breach
 from napari_scribbleseg.plugin.grid import Grid
+from napari_scribbleseg.plugin.legend import Legend
 from napari_scribbleseg.plugin.outputs import RESULT_OPACITY, color_of, selection_unchanged
-from napari_scribbleseg.plugin.roles import Role, background_of, role_of
+from napari_scribbleseg.plugin.roles import Role, role_of
 from napari_scribbleseg.solver import Result
 
 _SHOWS_KEY = "scribbleseg_shows"
+_VIOLATION_COLORS = {None: "red", 0: "transparent"}
 
 
 class Map(StrEnum):
@@ -35,68 +38,91 @@ class Preview:
     @property
     def layer(self) -> Labels | None:
         """The Preview layer, even if an earlier dock added it."""
-        return next((layer for layer in self._viewer.layers if role_of(layer) is Role.PREVIEW), None)
+        return next(iter(self._layers(Role.PREVIEW)), None)
 
-    def show(self, result: Result, grid: Grid, scribbles: Labels, maps: Collection[Map]) -> None:
+    def show(
+        self, result: Result, breaches: Sequence[Breach], grid: Grid, scribbles: Labels, maps: Collection[Map]
+    ) -> None:
         """Replace what is shown with `result`."""
         self._label_ids = result.label_ids
         with selection_unchanged(self._viewer):
-            layer = self.layer
-            if layer is not None and Grid.of(layer).matches(grid):
-                _replace_data(layer, result.labels)
-                layer.visible = True
-            else:
-                if layer is not None:
-                    self._viewer.layers.remove(layer)
-                self._add(_new_preview(result.labels, grid), scribbles)
+            self._show_labels(Role.PREVIEW, result.labels, grid, self._under(scribbles), opacity=RESULT_OPACITY)
             self._show_maps(_map_contents(result, scribbles, maps), grid, scribbles)
+            self._show_violations(breaches, grid)
         self.recolor(scribbles)
 
     def recolor(self, scribbles: Labels) -> None:
         """Draw each label in the colour of its strokes, and leave the background clear."""
         if (layer := self.layer) is not None:
             colors = {label: color_of(scribbles, label) for label in self._label_ids}
-            clear = dict.fromkeys([None, 0, background_of(scribbles)], "transparent")
+            clear = dict.fromkeys([None, 0, Legend.of(scribbles).background], "transparent")
             layer.colormap = DirectLabelColormap(color_dict=colors | clear)
 
     def clear(self) -> None:
-        """Empty Preview and remove the maps."""
+        """Empty Preview, and remove the violations and the maps."""
         if (layer := self.layer) is not None:
             _replace_data(layer, np.zeros_like(layer.data))
+        self._remove(Role.VIOLATIONS)
         self.remove_maps()
 
-    def remove_maps(self, spare: Collection[Image] = ()) -> None:
-        """Remove the probability and confidence layers, except those in `spare`."""
+    def remove_maps(self) -> None:
+        """Remove the probability and confidence layers."""
+        self._remove(Role.MAP)
+
+    def _layers(self, role: Role) -> list[Any]:
+        return [layer for layer in self._viewer.layers if role_of(layer) is role]
+
+    def _remove(self, role: Role, spare: Collection[Image | Labels] = ()) -> None:
         with selection_unchanged(self._viewer):
-            for layer in self._map_layers():
+            for layer in self._layers(role):
                 if layer not in spare:
                     self._viewer.layers.remove(layer)
 
-    def _map_layers(self) -> list[Image]:
-        return [layer for layer in self._viewer.layers if role_of(layer) is Role.MAP]
+    def _show_labels(self, role: Role, labels: NDArray[Any], grid: Grid, index: int, **style: Any) -> None:
+        reusable = [layer for layer in self._layers(role) if Grid.of(layer).matches(grid)]
+        if reusable:
+            layer = reusable[0]
+            _replace_data(layer, labels)
+            layer.visible = True
+        else:
+            layer = Labels(labels, name=role.value, metadata=role.metadata, **style, **grid.geometry)
+            self._insert(index, layer)
+        self._remove(role, spare=[layer])
+
+    def _show_violations(self, breaches: Sequence[Breach], grid: Grid) -> None:
+        """On top of everything, since rules mostly break under strokes. A pixel's value is its rule's row."""
+        if not breaches:
+            self._remove(Role.VIOLATIONS)
+            return
+        rows = np.zeros(grid.shape, np.min_scalar_type(breaches[-1].row))
+        for breach in breaches:
+            rows[breach.where] = breach.row
+        red = DirectLabelColormap(color_dict=_VIOLATION_COLORS)
+        self._show_labels(Role.VIOLATIONS, rows, grid, len(self._viewer.layers), colormap=red, opacity=1.0)
 
     def _show_maps(self, contents: dict[str, tuple[NDArray[Any], Colormap]], grid: Grid, scribbles: Labels) -> None:
-        reusable = {layer.metadata[_SHOWS_KEY]: layer for layer in self._map_layers() if Grid.of(layer).matches(grid)}
-        self.remove_maps(spare=[layer for name, layer in reusable.items() if name in contents])
+        reusable = {
+            layer.metadata[_SHOWS_KEY]: layer for layer in self._layers(Role.MAP) if Grid.of(layer).matches(grid)
+        }
+        self._remove(Role.MAP, spare=[layer for name, layer in reusable.items() if name in contents])
         for name, (values, colormap) in contents.items():
             if name in reusable:
                 _replace_data(reusable[name], values)
             else:
                 metadata = Role.MAP.metadata | {_SHOWS_KEY: name}
                 style = {"colormap": colormap, "contrast_limits": (0, 1), "opacity": 0.8, "rgb": False}
-                self._add(Image(values, name=name, metadata=metadata, **style, **grid.geometry), scribbles)
+                layer = Image(values, name=name, metadata=metadata, **style, **grid.geometry)
+                self._insert(self._under(scribbles), layer)
 
-    def _add(self, layer: Image | Labels, scribbles: Labels) -> None:
-        """Put `layer` under the strokes, unless an image would hide it there."""
-        layer.editable = False
+    def _under(self, scribbles: Labels) -> int:
+        """The place under the strokes, unless an image would hide a layer there."""
         layers = self._viewer.layers
         above_images = max(index for index, other in enumerate(layers) if isinstance(other, Image)) + 1
-        layers.insert(max(layers.index(scribbles), above_images), layer)
+        return max(int(layers.index(scribbles)), above_images)
 
-
-def _new_preview(labels: NDArray[Any], grid: Grid) -> Labels:
-    role = Role.PREVIEW
-    return Labels(labels, name=role.value, metadata=role.metadata, opacity=RESULT_OPACITY, **grid.geometry)
+    def _insert(self, index: int, layer: Image | Labels) -> None:
+        layer.editable = False
+        self._viewer.layers.insert(index, layer)
 
 
 def _replace_data(layer: Image | Labels, data: NDArray[Any]) -> None:
@@ -110,7 +136,8 @@ def _map_contents(result: Result, scribbles: Labels, maps: Collection[Map]) -> d
     if Map.PROBABILITIES in maps:
         for label, values in zip(result.label_ids, result.probabilities, strict=True):
             rgb = color_of(scribbles, label)[:3]
-            contents[f"Probability of {label}"] = values, Colormap([(*rgb, 0), (*rgb, 1)], name=f"label {label}")
+            name = f"Probability of {Legend.of(scribbles).names.get(label, label)}"
+            contents[name] = values, Colormap([(*rgb, 0), (*rgb, 1)], name=f"label {label}")
     if Map.CONFIDENCE in maps:
         contents["Confidence"] = result.confidence, Colormap([(1, 1, 0, 1), (1, 1, 0, 0)], name="yellow where low")
     return contents

@@ -2,11 +2,9 @@
 
 from enum import StrEnum
 
-from napari.layers import Labels, Layer
+from napari.layers import Layer
 
-DEFAULT_BACKGROUND = 1
 _ROLE_KEY = "scribbleseg_role"
-_BACKGROUND_KEY = "scribbleseg_background"
 
 
 class Role(StrEnum):
@@ -16,6 +14,7 @@ class Role(StrEnum):
     PREVIEW = "Preview"
     KEPT = "Kept"
     MAP = "Map"
+    VIOLATIONS = "Violations"
 
     @property
     def metadata(self) -> dict[str, str]:
@@ -27,17 +26,6 @@ def role_of(layer: Layer) -> Role | None:
     """The role that the plugin gave `layer`, or None for any other layer."""
     role = layer.metadata.get(_ROLE_KEY)
     # A duplicate of one of the solver's layers has the same metadata, but it is editable and the user's.
-    if role is None or (role in (Role.PREVIEW, Role.MAP) and layer.editable):
+    if role is None or (role in (Role.PREVIEW, Role.MAP, Role.VIOLATIONS) and layer.editable):
         return None
     return Role(role)
-
-
-def background_of(scribbles: Labels) -> int | None:
-    """The label that Keep leaves out, or None if every label is kept."""
-    background: int | None = scribbles.metadata.get(_BACKGROUND_KEY, DEFAULT_BACKGROUND)
-    return background
-
-
-def mark_background(scribbles: Labels, label: int | None) -> None:
-    """Say which label of `scribbles` is the background."""
-    scribbles.metadata[_BACKGROUND_KEY] = label

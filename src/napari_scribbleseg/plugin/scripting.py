@@ -7,8 +7,10 @@ from napari.components import ViewerModel
 from napari.layers import Image, Labels
 from napari.layers.utils.stack_utils import stack_to_images
 
-from napari_scribbleseg.plugin.inputs import Inputs
+from napari_scribbleseg.plugin.inputs import Inputs, label_ids
+from napari_scribbleseg.plugin.legend import Legend
 from napari_scribbleseg.plugin.outputs import RESULT_OPACITY, copy_colormap
+from napari_scribbleseg.solver import Settings
 
 _SEGMENTER_KEYWORDS = ("spacing", "mask", "device")
 
@@ -36,12 +38,14 @@ def segment_layer(
     channel_axis
         The axis that holds channels, for a layer that shows them along a slider.
     **keywords
-        As for `segment`. `spacing` defaults to the image's scale.
+        As for `segment`. `spacing` defaults to the image's scale, and `rules` and the labels' meanings to those
+        that the dock has stored on the scribbles layer.
 
     Returns
     -------
     Labels
-        A new layer on the image's grid, with the strokes' own ids and colours.
+        A new layer on the image's grid, with the strokes' own ids and colours. ``metadata["violations"]`` lists
+        the rules that it breaks, as `Result.violations` does.
 
     Raises
     ------
@@ -51,10 +55,15 @@ def segment_layer(
     images = list(image_layer) if isinstance(image_layer, Sequence) else [image_layer]
     inputs = Inputs.capture([part for image in images for part in _split(image, channel_axis)], scribbles_layer)
     segmenter = inputs.new_segmenter(**{name: keywords.pop(name) for name in _SEGMENTER_KEYWORDS if name in keywords})
-    result = segmenter.update(inputs.read_strokes(), **keywords)
+    strokes = inputs.read_strokes()
+    legend, painted = Legend.of(scribbles_layer), label_ids(strokes)
+    keywords.setdefault("rules", legend.rules(painted))
+    keywords["settings"] = legend.settings(keywords.get("settings", Settings()), painted)
+    result = segmenter.update(strokes, **keywords)
     layer = Labels(
         result.labels,
         name=f"{images[0].name} segmentation",
+        metadata={"violations": result.violations},
         colormap=copy_colormap(scribbles_layer),
         opacity=RESULT_OPACITY,
         **inputs.grid.geometry,

@@ -7,7 +7,9 @@ from napari.components import LayerList
 from napari.layers import Image, Labels, Layer
 from psygnal import Signal
 
+from napari_scribbleseg.plugin import guidance
 from napari_scribbleseg.plugin.grid import Grid
+from napari_scribbleseg.plugin.legend import Legend
 from napari_scribbleseg.plugin.roles import Role, role_of
 
 
@@ -34,13 +36,38 @@ class Selection:
     @property
     def scribbles_choices(self) -> list[Labels]:
         """The layers that can hold strokes."""
-        return self._labels_other_than(Role.PREVIEW, Role.KEPT)
+        return self._labels_other_than(Role.PREVIEW, Role.VIOLATIONS, Role.KEPT)
 
     @property
     def kept_choices(self) -> list[Labels]:
         """The layers that Keep can write to."""
-        layers = self._labels_other_than(Role.PREVIEW, Role.SCRIBBLES)
+        layers = self._labels_other_than(Role.PREVIEW, Role.VIOLATIONS, Role.SCRIBBLES)
         return [layer for layer in layers if layer is not self.scribbles and self._is_on_image_grid(layer)]
+
+    @property
+    def example_choices(self) -> list[Labels]:
+        """The layers that rules can be learned from."""
+        return [
+            layer for layer in self._labels_other_than(Role.VIOLATIONS, Role.SCRIBBLES) if layer is not self.scribbles
+        ]
+
+    @property
+    def legend(self) -> Legend:
+        """The names, meanings and rules of the scribbles."""
+        return Legend.of(self.scribbles)
+
+    def require_image(self) -> Image:
+        """The first image, whose grid all results share. Without one, the error says what to do."""
+        if not self.images:
+            raise ValueError(guidance.NO_IMAGE.text)
+        return self.images[0]
+
+    def require_scribbles(self) -> Labels:
+        """The scribbles. Without them, the error says what to do."""
+        if self.scribbles is None:
+            self.require_image()
+            raise ValueError(guidance.NO_SCRIBBLES.text)
+        return self.scribbles
 
     def includes(self, layer: Layer) -> bool:
         """Whether `layer` is one of those chosen."""

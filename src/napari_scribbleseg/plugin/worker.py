@@ -11,7 +11,7 @@ import numpy as np
 
 from napari_scribbleseg.plugin.inputs import Inputs
 from napari_scribbleseg.plugin.preview import Map
-from napari_scribbleseg.solver import Result, Segmenter, Settings
+from napari_scribbleseg.solver import Result, Rule, Segmenter, Settings
 
 Device = Literal["auto", "cpu", "cuda"]
 
@@ -22,6 +22,7 @@ class Request:
 
     inputs: Inputs
     settings: Settings
+    rules: tuple[Rule, ...]
     device: Device
 
 
@@ -62,8 +63,13 @@ class Worker:
         if self._last is not None and self._last[0] == request:
             result = self._last[1]
         else:
-            strokes = request.inputs.read_strokes()
-            result = segmenter.update(strokes, settings=request.settings, progress=run.report, cancel=run.cancelled)
+            result = segmenter.update(
+                request.inputs.read_strokes(),
+                settings=request.settings,
+                rules=request.rules,
+                progress=run.report,
+                cancel=run.cancelled,
+            )
             self._last = request, result
             self.has_solved = True
         for name in run.maps:

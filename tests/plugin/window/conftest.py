@@ -1,5 +1,7 @@
 import pytest
 
+from plugin.window.user import User
+
 
 @pytest.fixture(scope="session")
 def qapp_args(display):
@@ -19,3 +21,13 @@ def viewer(make_napari_viewer, npe2pm):
 @pytest.fixture
 def open_dock(viewer):
     return lambda: viewer.window.add_plugin_dock_widget("napari-scribbleseg")[1]
+
+
+@pytest.fixture
+def dock(scribbles, open_dock):
+    return open_dock()
+
+
+@pytest.fixture
+def user(qtbot, viewer, dock):
+    return User(qtbot, viewer, dock)

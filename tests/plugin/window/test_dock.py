@@ -2,53 +2,13 @@ from concurrent.futures import wait
 from dataclasses import fields
 
 import numpy as np
-import pytest
-from qtpy.QtCore import QPoint, Qt
-from qtpy.QtWidgets import QOpenGLWidget
+from qtpy.QtCore import Qt
 
 from napari_scribbleseg import Settings
 from napari_scribbleseg.plugin.preview import Map
 from plugin import scenes
 from plugin.scenes import DISC, assert_same_regions
-
-LEFT = Qt.MouseButton.LeftButton
-LONG_ENOUGH_TO_COMPILE_MS = 300_000
-
-
-class User:
-    """Works the window with the mouse."""
-
-    def __init__(self, qtbot, viewer, dock):
-        self.qtbot, self.viewer, self.dock = qtbot, viewer, dock
-
-    def press(self, button):
-        self.qtbot.waitUntil(lambda: button.enabled)
-        self.qtbot.mouseClick(button.native, LEFT)
-
-    def press_and_wait(self, button):
-        self.press(button)
-        self.qtbot.waitUntil(lambda: self.dock.controller.run is None, timeout=LONG_ENOUGH_TO_COMPILE_MS)
-
-    def drag(self, layer, *pixels):
-        canvas = self.dock.window().findChild(QOpenGLWidget)
-        camera = self.viewer.scene.camera
-        offsets = [(np.array(layer.data_to_world(pixel)) - camera.center[-2:]) * camera.zoom for pixel in pixels]
-        points = [canvas.rect().center() + QPoint(round(x), round(y)) for y, x in offsets]
-        self.qtbot.mousePress(canvas, LEFT, pos=points[0])
-        for point in points:
-            self.qtbot.mouseMove(canvas, point)
-            self.qtbot.wait(30)
-        self.qtbot.mouseRelease(canvas, LEFT, pos=points[-1])
-
-
-@pytest.fixture
-def dock(scribbles, open_dock):
-    return open_dock()
-
-
-@pytest.fixture
-def user(qtbot, viewer, dock):
-    return User(qtbot, viewer, dock)
+from plugin.window.user import LONG_ENOUGH_TO_COMPILE_MS, User
 
 
 def test_paint_segment_keep_and_undo(qtbot, viewer, open_dock):
@@ -114,10 +74,10 @@ def test_every_setting_has_a_control_that_starts_at_its_default(dock, user):
 def test_meanings_are_shown_and_can_be_overruled(dock, user):
     user.press_and_wait(dock.actions_panel.segment_button)
     meaning = dock.labels_panel.rows[1].meaning
-    words = {"object": "Auto: this object", "alike": "Auto: all that look like this", None: "Auto"}
+    words = {"object": "Auto: this object", "alike": "Auto: all like this", None: "Auto"}
     assert meaning.current_choice == words[dock.controller.result.meanings.get(DISC)]
     meaning.value = "object"
-    assert dock.controller.meanings == {DISC: "object"}
+    assert dock.controller.selection.legend.meanings == {DISC: "object"}
     assert meaning.current_choice == "This object"
 
 

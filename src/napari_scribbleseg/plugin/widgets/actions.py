@@ -5,10 +5,11 @@ from magicgui.widgets import ComboBox, Container, ProgressBar, Widget
 from napari_scribbleseg.plugin.controller import Controller
 from napari_scribbleseg.plugin.keeping import KeepAs
 from napari_scribbleseg.plugin.widgets.layers import by_name
-from napari_scribbleseg.plugin.widgets.parts import button, offer, plain_text, row, shrinkable
+from napari_scribbleseg.plugin.widgets.parts import ERROR_COLOR, button, offer, row, shrinkable, wrapping_text
 
-_ERROR_STYLE = "border-left: 3px solid #e5484d; padding-left: 4px"
+_ERROR_STYLE = f"border-left: 3px solid {ERROR_COLOR}; padding-left: 4px"
 _STATUS_LINES = 3
+_SEGMENT_WIDTH = 130
 
 
 class ActionsPanel(Container[Widget]):
@@ -19,7 +20,7 @@ class ActionsPanel(Container[Widget]):
         self.segment_button = button("Segment", "Segment the image into the Preview layer.", controller.segment)
         self.cancel_button = button("Cancel", "Stop segmenting.", controller.cancel)
         self.progress = ProgressBar(min=0, max=100)
-        self.status = plain_text()
+        self.status = wrapping_text()
         self.status.min_height = _STATUS_LINES * self.status.native.fontMetrics().lineSpacing()
         self.keep_button = button("Keep", "Move Preview's foreground into Kept, and clear the strokes.", self._keep)
         self.undo_button = button("Undo keep", "Take back the last Keep, on all three layers.", controller.undo_keep)
@@ -32,14 +33,14 @@ class ActionsPanel(Container[Widget]):
         self.kept = shrinkable(ComboBox(tooltip="Where Keep writes. No solve takes this layer's labelled pixels."))
         super().__init__(
             widgets=[
-                row(self.segment_button, self.cancel_button),
-                self.progress,
                 self.status,
+                row(self.segment_button, self.progress, self.cancel_button),
                 row(self.keep_button, self.undo_button),
                 row(self.keep_as, self.kept),
             ],
             labels=False,
         )
+        self.segment_button.min_width = _SEGMENT_WIDTH
         self.kept.changed.connect(controller.selection.choose_kept)
 
     def render_state(self) -> None:

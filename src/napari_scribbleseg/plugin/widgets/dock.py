@@ -5,20 +5,23 @@ import inspect
 from magicgui.widgets import Container
 from napari.components import ViewerModel
 from qtpy.QtCore import QEvent, QTimer
-from qtpy.QtWidgets import QFrame, QScrollArea
+from qtpy.QtWidgets import QFrame, QScrollArea, QVBoxLayout, QWidget
 
 from napari_scribbleseg.plugin.controller import Controller
 from napari_scribbleseg.plugin.widgets.actions import ActionsPanel
 from napari_scribbleseg.plugin.widgets.labels import LabelsPanel
 from napari_scribbleseg.plugin.widgets.layers import LayersPanel
+from napari_scribbleseg.plugin.widgets.parts import WheelGuard
+from napari_scribbleseg.plugin.widgets.rules import RulesPanel
 from napari_scribbleseg.plugin.widgets.settings import SettingsPanel
 
 _POLL_MS = 15
 _PAUSE_AFTER_EDIT_MS = 100
-_LEAST_WIDTH = 340
+_LEAST_WIDTH = 360
+_PANEL_MARGINS = (8, 4, 8, 4)
 
 
-class ScribbleDock(QScrollArea):
+class ScribbleDock(QWidget):
     """Segment from scribbles."""
 
     def __init__(self, napari_viewer: ViewerModel) -> None:
@@ -27,9 +30,11 @@ class ScribbleDock(QScrollArea):
         self.controller = Controller(inspect.unwrap(napari_viewer))
         self.layers_panel = LayersPanel(self.controller)
         self.labels_panel = LabelsPanel(self.controller)
+        self.rules_panel = RulesPanel(self.controller, self.labels_panel)
         self.actions_panel = ActionsPanel(self.controller)
         self.settings_panel = SettingsPanel(self.controller)
-        self._panels = self.layers_panel, self.labels_panel, self.actions_panel, self.settings_panel
+        self._scrolling_panels = self.layers_panel, self.labels_panel, self.rules_panel, self.settings_panel
+        self._wheel_guard = WheelGuard(self)
         self._lay_out()
 
         self._poll_timer = QTimer(self)
@@ -55,12 +60,20 @@ class ScribbleDock(QScrollArea):
         return super().event(event)
 
     def _lay_out(self) -> None:
-        self._content = Container(widgets=self._panels, labels=False)
+        """The status line and its buttons stay in sight, however many labels and rules there are."""
+        for panel in (*self._scrolling_panels, self.actions_panel):
+            panel.margins = _PANEL_MARGINS
+        self._content = Container(widgets=self._scrolling_panels, labels=False)
         self._content.margins = (0, 0, 0, 0)
         self._content.native.layout().addStretch(1)
-        self.setWidget(self._content.native)
-        self.setWidgetResizable(True)
-        self.setFrameShape(QFrame.Shape.NoFrame)
+        self.scroll_area = QScrollArea()
+        self.scroll_area.setWidget(self._content.native)
+        self.scroll_area.setWidgetResizable(True)
+        self.scroll_area.setFrameShape(QFrame.Shape.NoFrame)
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.addWidget(self.scroll_area, stretch=1)
+        layout.addWidget(self.actions_panel.native)
         self.setMinimumWidth(_LEAST_WIDTH)
 
     def _refresh_soon(self) -> None:
@@ -71,8 +84,9 @@ class ScribbleDock(QScrollArea):
         self.actions_panel.render_progress()
 
     def _render_state(self) -> None:
-        for panel in self._panels:
+        for panel in (*self._scrolling_panels, self.actions_panel):
             panel.render_state()
+        self._wheel_guard.protect(self.scroll_area)
         if self.controller.run is None:
             self._poll_timer.stop()
         else:

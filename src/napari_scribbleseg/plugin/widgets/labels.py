@@ -1,55 +1,60 @@
-"""The label list: a brush for each label, what its strokes mean, and which one is the background."""
+"""The label list: a brush and a name for each label, what its strokes mean, and which one is the background."""
 
 from functools import partial
 from itertools import count
 
-from magicgui.widgets import ComboBox, Container, Widget
+from magicgui.widgets import ComboBox, Container, LineEdit, Widget
 from napari.layers import Labels
-from qtpy.QtGui import QColor, QIcon, QPixmap
 
 from napari_scribbleseg.plugin.controller import Controller
-from napari_scribbleseg.plugin.outputs import color_of
-from napari_scribbleseg.plugin.roles import background_of
-from napari_scribbleseg.plugin.widgets.parts import button, offer, plain_text, row, shrinkable
+from napari_scribbleseg.plugin.widgets.parts import button, offer, row, shrinkable, swatch, wrapping_text
 
-_MEANINGS = {"object": "this object", "alike": "all that look like this"}
+_MEANINGS = {"object": "this object", "alike": "all like this"}
 _MOST_ROWS = 64
-_SWATCH_SIZE = 14
-_BRUSH_WIDTH = 86
+_BRUSH_WIDTH = 48
+_MEANING_WIDTH = 160
 
 
 class LabelRow(Container[Widget]):
-    """One label's brush and meaning."""
+    """One label's brush, name and meaning."""
 
     def __init__(self, controller: Controller, label: int) -> None:
         self._controller = controller
         self.label_id = label
         self.brush = button(str(label), "Paint with this label.", partial(controller.paint_with, label))
         self.brush.native.setCheckable(True)
-        self.brush.native.setFixedWidth(_BRUSH_WIDTH)
+        self.brush.native.setMinimumWidth(_BRUSH_WIDTH)
         self.brush.native.setStyleSheet("text-align: left")
-        self.meaning = shrinkable(
-            ComboBox(
-                tooltip="Whether these strokes mark only the objects that they touch, such as an organ, or are "
-                "examples of many that look alike, such as nuclei. Auto infers it from the strokes."
-            )
+        self.name_box = LineEdit(tooltip="What rules call this label.")
+        self.name_box.native.setPlaceholderText("name")
+        self.meaning = ComboBox(
+            tooltip="Whether these strokes mark only the objects that they touch, such as an organ, or are "
+            "examples of many that look alike, such as nuclei. Auto infers it from the strokes."
         )
-        super().__init__(widgets=[self.brush, self.meaning], layout="horizontal", labels=False)
+        self.meaning.native.setFixedWidth(_MEANING_WIDTH)
+        super().__init__(widgets=[self.brush, self.name_box, self.meaning], layout="horizontal", labels=False)
         self.margins = (0, 0, 0, 0)
-        self.meaning.changed.connect(lambda meaning: controller.set_meaning(label, meaning))
+        self.name_box.native.editingFinished.connect(self._rename)
+        self.meaning.changed.connect(partial(controller.editor.set_meaning, label))
 
     def render_state(self, scribbles: Labels) -> None:
-        """Show the label's colour, and the meaning that was chosen or inferred."""
+        """Show the label's colour and name, and the meaning that was chosen or inferred."""
         controller, label = self._controller, self.label_id
-        swatch = QPixmap(_SWATCH_SIZE, _SWATCH_SIZE)
-        swatch.fill(QColor.fromRgbF(*color_of(scribbles, label)))
-        self.brush.native.setIcon(QIcon(swatch))
+        legend = controller.selection.legend
+        self.brush.native.setIcon(swatch(scribbles, label))
         self.brush.native.setChecked(label == scribbles.selected_label)
+        if not self.name_box.native.isModified():  # or it would wipe out what is being typed
+            self.name_box.value = legend.names.get(label, "")
         inferred = controller.inferred_meanings.get(label)
         automatic = "Auto" if inferred is None else f"Auto: {_MEANINGS[inferred]}"
         choices = [(automatic, None), *((text.capitalize(), meaning) for meaning, text in _MEANINGS.items())]
-        offer(self.meaning, choices, controller.meanings.get(label))
+        offer(self.meaning, choices, legend.meanings.get(label))
         self.meaning.enabled = controller.settings.model != "paper"
+
+    def _rename(self) -> None:
+        if self.name_box.native.isModified():
+            self.name_box.native.setModified(False)
+            self._controller.editor.rename(self.label_id, self.name_box.value)
 
 
 class LabelsPanel(Container[Widget]):
@@ -59,16 +64,16 @@ class LabelsPanel(Container[Widget]):
         self._controller = controller
         self._scribbles: Labels | None = None
         self._in_use: set[int] = set()
+        self.label_ids: list[int] = []
         self.rows: Container[LabelRow] = Container(labels=False)
         self.rows.margins = (0, 0, 0, 0)
-        self._overflow = plain_text()
+        self._overflow = wrapping_text()
         self.add_button = button("Add label", "Paint with the next free label.", self._add_label)
         self.background = shrinkable(
             ComboBox(tooltip="Preview leaves this label clear. Keep leaves it out, and numbers the classes from 1.")
         )
         super().__init__(widgets=[self.rows, self._overflow, row(self.add_button, self.background)], labels=False)
-        self.add_button.native.setFixedWidth(_BRUSH_WIDTH)
-        self.background.changed.connect(controller.set_background)
+        self.background.changed.connect(controller.editor.set_background)
 
     def render_state(self) -> None:
         """Show the labels of the chosen scribbles layer."""
@@ -77,7 +82,8 @@ class LabelsPanel(Container[Widget]):
         if scribbles is None:
             return
         self._note_labels_in_use(scribbles)
-        labels = sorted({*self._in_use, background_of(scribbles) or 0, int(scribbles.selected_label)} - {0})
+        legend = self._controller.selection.legend
+        self.label_ids = labels = sorted({*self._in_use, *legend.labels, int(scribbles.selected_label)} - {0})
         shown = labels[:_MOST_ROWS]
         if shown != [label_row.label_id for label_row in self.rows]:
             self._rebuild_rows(shown)
@@ -86,13 +92,13 @@ class LabelsPanel(Container[Widget]):
         self._overflow.value = f"and {len(labels) - len(shown):,} more labels"
         self._overflow.visible = len(labels) > len(shown)
         choices = [(f"Background is {label}", label) for label in labels]
-        offer(self.background, [*choices, ("No background", None)], background_of(scribbles))
+        offer(self.background, [*choices, ("No background", None)], legend.background)
 
     def _note_labels_in_use(self, scribbles: Labels) -> None:
         if scribbles is not self._scribbles:
             self._scribbles, self._in_use = scribbles, set()
         self._in_use.update(self._controller.painted)
-        if len(self._in_use) < 2:
+        if len(self._in_use | self._controller.selection.legend.labels) < 2:
             self._in_use.update((1, 2))
 
     def _rebuild_rows(self, labels: list[int]) -> None:
@@ -105,7 +111,7 @@ class LabelsPanel(Container[Widget]):
                 self.rows.insert(index, LabelRow(self._controller, label))
 
     def _add_label(self) -> None:
-        taken = self._in_use | {label_row.label_id for label_row in self.rows}
+        taken = set(self.label_ids)
         label = next(label for label in count(1) if label not in taken)
         self._in_use.add(label)
         self._controller.paint_with(label)

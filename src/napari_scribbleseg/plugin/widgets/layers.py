@@ -8,7 +8,7 @@ from napari.layers import Layer
 from napari_scribbleseg.plugin.controller import Controller
 from napari_scribbleseg.plugin.widgets.parts import button, form, offer, row, shrinkable
 
-_LIST_HEIGHT = 72
+_MOST_LIST_ROWS = 4
 
 
 def by_name(layers: Iterable[Layer]) -> list[tuple[str, Layer]]:
@@ -22,7 +22,6 @@ class LayersPanel(Container[Widget]):
     def __init__(self, controller: Controller) -> None:
         self._selection = controller.selection
         self.images = Select(label="Image", tooltip="Hold Ctrl to select several layers as channels of one image.")
-        self.images.native.setFixedHeight(_LIST_HEIGHT)
         self.scribbles = shrinkable(
             ComboBox(
                 tooltip="A Labels layer with your strokes. If they opened as an image, "
@@ -40,6 +39,8 @@ class LayersPanel(Container[Widget]):
         """Show the layers on offer, and those chosen."""
         selection = self._selection
         offer(self.images, by_name(selection.image_choices), selection.images)
+        rows = min(max(1, len(selection.image_choices)), _MOST_LIST_ROWS)
+        self.images.native.setFixedHeight(round((rows + 0.6) * self.images.native.fontMetrics().lineSpacing()))
         offer(self.scribbles, [("(none)", None), *by_name(selection.scribbles_choices)], selection.scribbles)
         self.create_button.enabled = bool(selection.images)
 

@@ -4,8 +4,31 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from magicgui.widgets import ComboBox, Container, Label, PushButton, Select, Widget
-from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QSizePolicy
+from napari.layers import Labels
+from qtpy.QtCore import QEvent, QObject, Qt
+from qtpy.QtGui import QColor, QIcon, QPixmap
+from qtpy.QtWidgets import QAbstractSpinBox, QComboBox, QSizePolicy, QWidget
+
+from napari_scribbleseg.plugin.outputs import color_of
+
+ERROR_COLOR = "#f2555a"
+_SWATCH_SIZE = 14
+
+
+class WheelGuard(QObject):
+    """Lets the mouse wheel scroll past boxes, where Qt would change the value of whichever slid under it."""
+
+    def protect(self, parent: QWidget) -> None:
+        """Guard the boxes that `parent` holds now."""
+        for box in (*parent.findChildren(QComboBox), *parent.findChildren(QAbstractSpinBox)):
+            box.installEventFilter(self)
+
+    def eventFilter(self, watched: QObject | None, event: QEvent | None) -> bool:  # noqa: N802
+        """Pass wheel events on to the box's parent."""
+        if event is None or event.type() != QEvent.Type.Wheel:
+            return False
+        event.ignore()
+        return True
 
 
 def button(text: str, tooltip: str, action: Callable[[], object]) -> PushButton:
@@ -30,14 +53,26 @@ def form(*widgets: Widget) -> Container[Widget]:
     return container
 
 
-def plain_text() -> Label:
-    """A label that wraps, and never reads a layer's name as markup."""
+def wrapping_text(text_format: Qt.TextFormat = Qt.TextFormat.PlainText) -> Label:
+    """A label that wraps. It never guesses its format, so it reads no layer's name as markup."""
     label = Label()
-    label.native.setTextFormat(Qt.TextFormat.PlainText)
-    label.native.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+    label.native.setTextFormat(text_format)
+    label.native.setTextInteractionFlags(Qt.TextInteractionFlag.TextBrowserInteraction)
     label.native.setWordWrap(True)
     label.native.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
     return label
+
+
+def qt_color(scribbles: Labels, label: int) -> QColor:
+    """The colour of a label's strokes."""
+    return QColor.fromRgbF(*color_of(scribbles, label))
+
+
+def swatch(scribbles: Labels, label: int) -> QIcon:
+    """A square in that colour."""
+    square = QPixmap(_SWATCH_SIZE, _SWATCH_SIZE)
+    square.fill(qt_color(scribbles, label))
+    return QIcon(square)
 
 
 def shrinkable(box: ComboBox) -> ComboBox:

@@ -9,7 +9,7 @@ from magicgui.widgets.bases import ValueWidget
 
 from napari_scribbleseg.plugin.controller import Controller
 from napari_scribbleseg.plugin.preview import Map
-from napari_scribbleseg.plugin.widgets.parts import form, plain_text, row
+from napari_scribbleseg.plugin.widgets.parts import form, row, wrapping_text
 from napari_scribbleseg.plugin.worker import Device
 from napari_scribbleseg.solver import Settings
 
@@ -29,7 +29,7 @@ class SettingsPanel(Container[Widget]):
         self.controls = {field.name: _control(field) for field in _FIELDS}
         self.maps = {name: CheckBox(text=f"Show {name}", tooltip=tooltip) for name, tooltip in _MAP_TOOLTIPS.items()}
         self.device = ComboBox(label="Device", choices=get_args(Device), tooltip="auto takes a GPU if one works.")
-        self.device_taken = plain_text()
+        self.device_taken = wrapping_text()
         self.unfold = CheckBox(text="Advanced settings")
         everyday = form(*self._controls_where(advanced=False))
         self.advanced = form(self.device, *self._controls_where(advanced=True))

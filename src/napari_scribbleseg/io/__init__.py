@@ -1,0 +1,1 @@
+"""Files, and the records that they hold. Needs neither napari nor Qt."""

@@ -1,0 +1,102 @@
+"""The rules file, which the dock and scripts both save and load."""
+
+import math
+from collections.abc import Iterable, Mapping
+from itertools import groupby
+from os import PathLike
+from pathlib import Path
+from typing import Annotated, Self
+
+import pint
+from pydantic import Field, PositiveInt
+
+from napari_scribbleseg.io.records import Document
+from napari_scribbleseg.io.statements import AnyStatement, Bundle, NeverTouches, Statement, StaysAway
+from napari_scribbleseg.solver.rules.rule import Rule
+
+
+class RulesFile(Document):
+    """Statements, the names of their labels, and the unit of their distances."""
+
+    FORMAT = "scribbleseg rules"
+    VERSION = 1
+
+    unit: Annotated[str, Field(pattern=r"^\p{L}[\p{L}_]{0,39}$")] | None = None
+    labels: dict[PositiveInt, str] = Field(default_factory=dict)
+    rules: tuple[AnyStatement, ...]
+
+    def in_unit(self, unit: str | None) -> Self:
+        """With distances converted to `unit`. If either unit is not stated, they stay as they are."""
+        has_distances = any(statement.scaled(2) != statement for statement in self.rules)
+        if unit is None or self.unit is None or not has_distances:
+            return self
+        try:
+            factor = pint.Quantity(1.0, self.unit).m_as(unit)
+        except pint.PintError as error:
+            raise ValueError(
+                f"The rules give distances in '{self.unit}', which cannot be converted to '{unit}'. "
+                'Set the image\'s scale and units, or change "unit" and the distances in the file.'
+            ) from error
+        return self.changed(unit=unit, rules=[statement.scaled(factor) for statement in self.rules])
+
+
+def load_rules(
+    path: str | PathLike[str], *, labels: Iterable[int] | None = None, unit: str | None = None
+) -> list[Rule]:
+    """Read a rules file, for the `rules` of `segment`, `solve` or `segment_layer`.
+
+    Parameters
+    ----------
+    path
+        A file from the dock or from `save_rules`. Rules that are off in it are left out.
+    labels
+        The labels that have strokes, such as ``numpy.unique(scribbles)``; by default, all that the file knows.
+        "Is enclosed by" keeps its label away from the rest of these, and rules on any others are left out.
+    unit
+        The unit of your `spacing`, such as "um". Distances are converted to it from the unit that the file states.
+
+    Raises
+    ------
+    ValueError
+        If the file is damaged or comes from a newer release. The message names the place and the cause.
+    """
+    file = RulesFile.read(Path(path)).in_unit(unit)
+    if labels is None:
+        labels = set(file.labels).union(*(statement.mentions for statement in file.rules))
+    painted = {int(label) for label in labels} - {0}
+    return [rule for statement in file.rules for rule in statement.rules(painted)]
+
+
+def save_rules(
+    path: str | PathLike[str], rules: Iterable[Rule], *, names: Mapping[int, str] | None = None, unit: str | None = None
+) -> None:
+    """Write rules to a file that `load_rules` and the dock read. A failed write leaves the old file as it was.
+
+    Parameters
+    ----------
+    path
+        The file, by custom with the suffix ``.json``.
+    rules
+        Any rules, such as those from `learn_rules`.
+    names
+        Names for label ids, which the dock shows.
+    unit
+        The unit of the rules' distances, such as "um". The dock converts them to the image's unit.
+    """
+    statements: list[Statement] = []
+    for (is_sentence, _), run in groupby(rules, lambda rule: (_is_sentence(rule), rule.is_hard)):
+        alike = list(run)
+        statements += map(_as_sentence, alike) if is_sentence else [Bundle.of("Rules from a script", alike)]
+    RulesFile.model_validate({"unit": unit, "labels": names or {}, "rules": statements}).write(Path(path))
+
+
+def _is_sentence(rule: Rule) -> bool:
+    """Whether it is a hard rule on two labels with a reach that is the same all round."""
+    return rule == Rule(rule.sources[0], rule.targets[0], within=rule.within) and rule.within != math.inf
+
+
+def _as_sentence(rule: Rule) -> Statement:
+    label, other = rule.sources[0], rule.targets[0]
+    if rule.within is None:
+        return NeverTouches(label=label, other=other)
+    return StaysAway(label=label, other=other, distance=rule.within)

@@ -1,0 +1,1 @@
+"""Images with generated strokes, for File > Open Sample. None needs a download."""
