@@ -70,6 +70,13 @@ def test_a_plain_rule_becomes_a_sentence_and_a_matrix_one_row(path):
     assert (type(matrix), len(matrix.members), matrix.strength) == (Bundle, 21 * 20, "soft")
 
 
+def test_a_matrix_with_infinite_entries_is_one_hard_and_one_soft_row(path):
+    rules = rules_from_matrix(np.where(np.tri(21), math.inf, 2))
+    save_rules(path, rules)
+    assert [row.strength for row in RulesFile.read(path).rules] == ["hard", "soft"]
+    assert set(load_rules(path)) == set(rules)
+
+
 def test_rules_follow_the_labels_that_have_strokes(path):
     assert load(path, TEXT, labels=np.array([0, 2, 3, 9], np.uint8)) == [Rule(3, 9), *in_order([2, 3], (1, 0))]
 
@@ -175,5 +182,5 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(monkeypatch, path):
     monkeypatch.setattr("os.fsync", fill_disk)
     with pytest.raises(OSError, match=r"No space.*rules\.json"):
         save_rules(path, RULES[:1])
-    assert load_rules(path) == RULES
+    assert set(load_rules(path)) == set(RULES)
     assert list(path.parent.iterdir()) == [path]

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from napari.layers import Layer
 
-from napari_scribbleseg import Segmenter, Settings
+from napari_scribbleseg import Segmenter, Settings, segment_layer
 from napari_scribbleseg.plugin import guidance
 from napari_scribbleseg.plugin.controller import Controller
 from napari_scribbleseg.plugin.preview import Map
@@ -157,6 +157,13 @@ def test_an_overruled_meaning_reaches_the_solver_while_its_label_is_painted(upda
     segment(controller)
     assert not updates[-1][2].meanings
     assert controller.inferred_meanings == dict(controller.result.meanings)
+
+
+def test_a_script_gets_the_layers_meanings_under_its_own(viewer, updates, controller, image, scribbles):
+    for label in (DISC, SQUARE):
+        controller.editor.set_meaning(label, "alike")
+    segment_layer(viewer, image, scribbles, settings=Settings(meanings={SQUARE: "object"}))
+    assert updates[-1][2].meanings == {DISC: "alike", SQUARE: "object"}
 
 
 def test_maps_come_on_request_follow_the_result_and_go(viewer, updates, solved, image, scribbles):

@@ -116,10 +116,11 @@ def test_violations_go_once_the_rule_holds(viewer, contradicted, scribbles):
     assert contradicted.status == guidance.solved(contradicted.result)
 
 
-def test_violations_go_with_keep_and_the_rules_stay(viewer, contradicted):
+def test_keep_warns_of_a_broken_rule_and_the_rules_stay(viewer, contradicted):
     contradicted.keep()
     finish(contradicted)
     assert "Violations" not in viewer.layers
+    assert contradicted.status.text.startswith("Kept 2 classes, but “disc never touches label 3” is broken")
     assert NOT_TOUCHING in contradicted.selection.legend.statements
 
 

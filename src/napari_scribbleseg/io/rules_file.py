@@ -2,17 +2,19 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from itertools import groupby
 from os import PathLike
 from pathlib import Path
 from typing import Annotated, Self
 
 import pint
-from pydantic import Field, PositiveInt
+from pydantic import Field
 
 from napari_scribbleseg.io.records import Document
-from napari_scribbleseg.io.statements import AnyStatement, Bundle, NeverTouches, Statement, StaysAway
+from napari_scribbleseg.io.statements import LARGEST_LABEL, AnyStatement, Bundle, NeverTouches, Statement, StaysAway
 from napari_scribbleseg.solver.rules.rule import Rule
+
+_MOST_ROWS = 1000
+_MOST_SENTENCES = 12
 
 
 class RulesFile(Document):
@@ -22,8 +24,8 @@ class RulesFile(Document):
     VERSION = 1
 
     unit: Annotated[str, Field(pattern=r"^\p{L}[\p{L}_]{0,39}$")] | None = None
-    labels: dict[PositiveInt, str] = Field(default_factory=dict)
-    rules: tuple[AnyStatement, ...]
+    labels: dict[Annotated[int, Field(gt=0, le=LARGEST_LABEL)], str] = Field(default_factory=dict)
+    rules: tuple[AnyStatement, ...] = Field(max_length=_MOST_ROWS)
 
     def in_unit(self, unit: str | None) -> Self:
         """With distances converted to `unit`. If either unit is not stated, they stay as they are."""
@@ -83,10 +85,14 @@ def save_rules(
     unit
         The unit of the rules' distances, such as "um". The dock converts them to the image's unit.
     """
-    statements: list[Statement] = []
-    for (is_sentence, _), run in groupby(rules, lambda rule: (_is_sentence(rule), rule.is_hard)):
-        alike = list(run)
-        statements += map(_as_sentence, alike) if is_sentence else [Bundle.of("Rules from a script", alike)]
+    given = list(rules)
+    sentences = [rule for rule in given if _is_sentence(rule)]
+    if len(sentences) > _MOST_SENTENCES:
+        sentences = []
+    hard = [rule for rule in given if rule.is_hard and rule not in sentences]
+    soft = [rule for rule in given if not rule.is_hard]
+    bundles = [Bundle.of("Rules from a script", alike) for alike in (hard, soft) if alike]
+    statements = [*map(_as_sentence, sentences), *bundles]
     RulesFile.model_validate({"unit": unit, "labels": names or {}, "rules": statements}).write(Path(path))
 
 

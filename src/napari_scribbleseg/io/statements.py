@@ -13,7 +13,8 @@ from napari_scribbleseg.io.records import Record
 from napari_scribbleseg.solver.rules.recipes import enclosed_by, in_order
 from napari_scribbleseg.solver.rules.rule import Rule, as_group
 
-LabelId = Annotated[StrictInt, Field(gt=0)]
+LARGEST_LABEL = 2**63 - 1
+LabelId = Annotated[StrictInt, Field(gt=0, le=LARGEST_LABEL)]
 _Group = Annotated[
     tuple[LabelId, ...], BeforeValidator(as_group), PlainSerializer(lambda ids: ids if len(ids) > 1 else ids[0])
 ]
@@ -37,7 +38,7 @@ class Statement(Record):
 
     kind: str
     strength: Strength = Strength.HARD
-    weight: _Positive = 1.0
+    weight: _Positive = 3.0
 
     @property
     @abstractmethod
@@ -163,6 +164,7 @@ class Bundle(Statement):
     """Any number of `Rule`s as one row, such as a learned matrix."""
 
     kind: Literal["bundle"] = "bundle"
+    weight: _Positive = 1.0
     title: str
     members: tuple[Member, ...] = Field(min_length=1)
 
@@ -204,7 +206,7 @@ def _product(distance: float, factor: float) -> float:
 def _lower_case_choices(fields: Any) -> Any:
     if not isinstance(fields, dict):
         return fields
-    return fields | {name: str(fields[name]).lower() for name in ("kind", "strength") if name in fields}
+    return fields | {name: str(fields[name]).strip().lower() for name in ("kind", "strength") if name in fields}
 
 
 AnyStatement = Annotated[

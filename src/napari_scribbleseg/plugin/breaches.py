@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_scribbleseg.io.statements import Bundle, Statement
+from napari_scribbleseg.io.statements import Bundle, Statement, Strength
 from napari_scribbleseg.solver import Result
 
 
@@ -18,6 +18,11 @@ class Breach(NamedTuple):
     """Its place in the table, from 1."""
     where: tuple[NDArray[np.intp], ...]
     """The pixels that break it, each of them once, as `numpy.nonzero` gives them."""
+
+    @property
+    def is_hard(self) -> bool:
+        """Whether the statement had to hold."""
+        return self.statement.strength is Strength.HARD
 
     @property
     def pixels(self) -> int:

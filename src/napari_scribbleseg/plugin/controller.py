@@ -12,12 +12,12 @@ from napari_scribbleseg.plugin import guidance
 from napari_scribbleseg.plugin.breaches import Breach, find_breaches
 from napari_scribbleseg.plugin.guidance import Status
 from napari_scribbleseg.plugin.inputs import Inputs, full_resolution, label_ids
-from napari_scribbleseg.plugin.keeping import Keep, KeepAs
+from napari_scribbleseg.plugin.keeper import Keeper
+from napari_scribbleseg.plugin.keeping import KeepAs
 from napari_scribbleseg.plugin.legend_editor import LegendEditor
-from napari_scribbleseg.plugin.outputs import centre_view, new_kept, new_scribbles, selection_unchanged
+from napari_scribbleseg.plugin.outputs import centre_view, new_scribbles
 from napari_scribbleseg.plugin.preview import Map, Preview
 from napari_scribbleseg.plugin.selection import Selection
-from napari_scribbleseg.plugin.wording import Wording
 from napari_scribbleseg.plugin.worker import Device, Request, Run, Worker
 from napari_scribbleseg.solver import DeviceError, Result, Settings
 from napari_scribbleseg.solver.settings import Meaning
@@ -25,7 +25,6 @@ from napari_scribbleseg.solver.settings import Meaning
 # Undo and a new scale announce themselves only as a redraw, which is "set_data".
 _EDIT_EVENTS = {"paint", "data", "set_data", "selected_label", "colormap"}
 _MENDABLE = (ValueError, TypeError, MemoryError, OSError, DeviceError)
-_MOST_UNDOS = 100
 
 
 class Controller:
@@ -66,11 +65,11 @@ class Controller:
         self._viewer = viewer
         self._worker = Worker()
         self._preview = Preview(viewer)
+        self._keeper = Keeper(viewer, self.selection)
         self._shown: Request | None = None
         self._is_out_of_date = False
         self._notice: Status | None = None
         self._pending_keep: KeepAs | None = None
-        self._keeps: list[Keep] = []
         self.selection.changed.connect(self._on_selection)
         viewer.layers.events.connect(self._on_layer_event)
         self.refresh()
@@ -88,12 +87,12 @@ class Controller:
             return guidance.NO_SCRIBBLES
         if len(self.painted) < 2:
             return guidance.paint_more(self.painted, self.selection.legend)
-        if self.result is None or self._shown is None:
+        if self.result is None:
             return guidance.READY
         if self._is_out_of_date:
             return guidance.OUT_OF_DATE
         if self.breaches:
-            return guidance.broken(self.breaches, Wording(self.selection.legend, self._shown.inputs.grid))
+            return guidance.broken(self.breaches, self.selection.wording)
         return guidance.solved(self.result)
 
     @property
@@ -107,7 +106,7 @@ class Controller:
     @property
     def can_undo_keep(self) -> bool:
         """Whether there is a Keep to take back."""
-        return bool(self._keeps) and self._keeps[-1].is_revertible
+        return self._keeper.can_undo
 
     def create_scribbles(self) -> None:
         """Add a scribbles layer that matches the image, ready to paint the background."""
@@ -161,8 +160,7 @@ class Controller:
             return
         with self._action():
             self._stop()
-            keep = self._keeps.pop()
-            keep.revert()
+            keep = self._keeper.undo()
             self._catch_up()
             if self.selection.scribbles in keep.layers:
                 self._start()
@@ -224,27 +222,17 @@ class Controller:
         self.run = self._pending_keep = None
 
     def _finish(self, run: Run) -> None:
-        keep_as = self._pending_keep
+        keep_as, scribbles = self._pending_keep, self.selection.require_scribbles()
         self._stop()
         result = run.outcome.result()
         self.breaches = find_breaches(self.selection.legend.statements, result)
-        self._preview.show(result, self.breaches, run.request.inputs.grid, self.selection.require_scribbles(), run.maps)
-        self.result, self._shown, self._is_out_of_date = result, run.request, False
+        preview = self._preview.show(result, self.breaches, run.request.inputs.grid, scribbles, run.maps)
+        self.result, self._shown, self._is_out_of_date, self._notice = result, run.request, False, None
         if keep_as is not None:
-            self._keep(result, run.request.inputs, keep_as)
-
-    def _keep(self, result: Result, inputs: Inputs, keep_as: KeepAs) -> None:
-        scribbles = self.selection.require_scribbles()
-        kept = self.selection.kept or new_kept(inputs.grid, self.selection.legend.background)
-        keep = Keep(result.labels, scribbles, kept, keep_as)
-        if kept not in self._viewer.layers:
-            with selection_unchanged(self._viewer):
-                self._viewer.layers.insert(self._viewer.layers.index(self._preview.layer), kept)
-        keep.apply()
-        self._keeps = [*self._keeps, keep][-_MOST_UNDOS:]
-        self._preview.clear()
-        self.selection.choose_kept(kept)
-        self._notice = guidance.kept(keep.count, keep_as)
+            breaches = self.breaches  # which go with the result
+            keep = self._keeper.keep(preview, keep_as)
+            self._preview.clear()
+            self._notice = guidance.kept(keep.count, keep_as, breaches, self.selection.wording)
 
     def _on_selection(self) -> None:
         was_running = self.run is not None
@@ -256,9 +244,7 @@ class Controller:
                 self._notice = guidance.LAYERS_CHANGED
 
     def _on_layer_event(self, event: Any) -> None:
-        if event.type == "removed":
-            self._keeps = [keep for keep in self._keeps if event.value not in keep.layers]
-        elif event.type in _EDIT_EVENTS and self.selection.includes(event.sources[0]):
+        if event.type in _EDIT_EVENTS and self.selection.includes(event.sources[0]):
             if event.type == "paint":
                 self._notice = None
             self.edited.emit()

@@ -1,15 +1,17 @@
 """The words of the status line. Each says what to do next."""
 
+import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from napari_scribbleseg.io.statements import Strength
 from napari_scribbleseg.plugin.breaches import Breach
 from napari_scribbleseg.plugin.keeping import KeepAs
 from napari_scribbleseg.plugin.legend import Legend
 from napari_scribbleseg.plugin.wording import Wording, counted
 from napari_scribbleseg.solver import Result
+
+_LONGEST_QUOTE = 80
 
 
 @dataclass(frozen=True)
@@ -55,18 +57,16 @@ def solved(result: Result) -> Status:
 
 def broken(breaches: Sequence[Breach], wording: Wording) -> Status:
     """Name the worst breach. That of a hard rule is an error."""
-    worst = max(breaches, key=lambda breach: (breach.statement.strength is Strength.HARD, breach.pixels))
-    is_hard = worst.statement.strength is Strength.HARD
-    fact = f"“{wording.sentence(worst.statement)}” is broken at {counted(worst.pixels, 'pixel')}"
-    if len(breaches) > 1:
-        fact += f" ({len(breaches)} rules are broken)"
-    advice = "Look there for strokes or rules that contradict it." if is_hard else "Make it hard, or press Keep."
-    return Status(f"{fact}. {advice}", is_error=is_hard)
+    if any(breach.is_hard for breach in breaches):
+        return Status(f"{_worst(breaches, wording)} Look there for strokes or rules that contradict it.", is_error=True)
+    return Status(f"{_worst(breaches, wording)} Make it hard, or press Keep.")
 
 
-def kept(count: int, keep_as: KeepAs) -> Status:
-    """Say what Keep did."""
+def kept(count: int, keep_as: KeepAs, breaches: Sequence[Breach], wording: Wording) -> Status:
+    """Say what Keep did. It may have solved first, so a broken hard rule can be news."""
     what = counted(count, "class", "classes") if keep_as is KeepAs.CLASSES else counted(count, "object")
+    if any(breach.is_hard for breach in breaches):
+        return Status(f"Kept {what}, but {_worst(breaches, wording)} Press Undo keep to see where.", is_error=True)
     return Status(f"Kept {what}. Paint new strokes for more, or press Undo keep.")
 
 
@@ -78,3 +78,10 @@ def loaded(count: int, path: Path) -> Status:
 def saved(count: int, path: Path) -> Status:
     """Say where the rules went."""
     return Status(f"Saved {counted(count, 'rule')} to '{path.name}'.")
+
+
+def _worst(breaches: Sequence[Breach], wording: Wording) -> str:
+    worst = max(breaches, key=lambda breach: (breach.is_hard, breach.pixels))
+    sentence = textwrap.shorten(wording.sentence(worst.statement), _LONGEST_QUOTE, placeholder=" …")
+    tally = f" ({len(breaches)} rules are broken)" if len(breaches) > 1 else ""
+    return f"“{sentence}” is broken at {counted(worst.pixels, 'pixel')}{tally}."

@@ -36,31 +36,32 @@ class Preview:
         self._label_ids: tuple[int, ...] = ()
 
     @property
-    def layer(self) -> Labels | None:
+    def _layer(self) -> Labels | None:
         """The Preview layer, even if an earlier dock added it."""
         return next(iter(self._layers(Role.PREVIEW)), None)
 
     def show(
         self, result: Result, breaches: Sequence[Breach], grid: Grid, scribbles: Labels, maps: Collection[Map]
-    ) -> None:
-        """Replace what is shown with `result`."""
+    ) -> Labels:
+        """Replace what is shown with `result`, and return the Preview layer."""
         self._label_ids = result.label_ids
         with selection_unchanged(self._viewer):
-            self._show_labels(Role.PREVIEW, result.labels, grid, self._under(scribbles), opacity=RESULT_OPACITY)
+            layer = self._show_labels(Role.PREVIEW, result.labels, grid, self._under(scribbles), opacity=RESULT_OPACITY)
             self._show_maps(_map_contents(result, scribbles, maps), grid, scribbles)
             self._show_violations(breaches, grid)
         self.recolor(scribbles)
+        return layer
 
     def recolor(self, scribbles: Labels) -> None:
         """Draw each label in the colour of its strokes, and leave the background clear."""
-        if (layer := self.layer) is not None:
+        if (layer := self._layer) is not None:
             colors = {label: color_of(scribbles, label) for label in self._label_ids}
             clear = dict.fromkeys([None, 0, Legend.of(scribbles).background], "transparent")
             layer.colormap = DirectLabelColormap(color_dict=colors | clear)
 
     def clear(self) -> None:
         """Empty Preview, and remove the violations and the maps."""
-        if (layer := self.layer) is not None:
+        if (layer := self._layer) is not None:
             _replace_data(layer, np.zeros_like(layer.data))
         self._remove(Role.VIOLATIONS)
         self.remove_maps()
@@ -78,16 +79,17 @@ class Preview:
                 if layer not in spare:
                     self._viewer.layers.remove(layer)
 
-    def _show_labels(self, role: Role, labels: NDArray[Any], grid: Grid, index: int, **style: Any) -> None:
+    def _show_labels(self, role: Role, labels: NDArray[Any], grid: Grid, index: int, **style: Any) -> Labels:
         reusable = [layer for layer in self._layers(role) if Grid.of(layer).matches(grid)]
         if reusable:
-            layer = reusable[0]
+            layer: Labels = reusable[0]
             _replace_data(layer, labels)
             layer.visible = True
         else:
             layer = Labels(labels, name=role.value, metadata=role.metadata, **style, **grid.geometry)
             self._insert(index, layer)
         self._remove(role, spare=[layer])
+        return layer
 
     def _show_violations(self, breaches: Sequence[Breach], grid: Grid) -> None:
         """On top of everything, since rules mostly break under strokes. A pixel's value is its rule's row."""

@@ -11,6 +11,7 @@ from napari_scribbleseg.plugin import guidance
 from napari_scribbleseg.plugin.grid import Grid
 from napari_scribbleseg.plugin.legend import Legend
 from napari_scribbleseg.plugin.roles import Role, role_of
+from napari_scribbleseg.plugin.wording import Wording
 
 
 class Selection:
@@ -55,6 +56,11 @@ class Selection:
     def legend(self) -> Legend:
         """The names, meanings and rules of the scribbles."""
         return Legend.of(self.scribbles)
+
+    @property
+    def wording(self) -> Wording:
+        """The words for the legend and the image."""
+        return Wording(self.legend, Grid.of(self.require_image()))
 
     def require_image(self) -> Image:
         """The first image, whose grid all results share. Without one, the error says what to do."""

@@ -13,7 +13,6 @@ from qtpy.QtWidgets import QFileDialog
 from napari_scribbleseg.io.statements import Statement, Strength
 from napari_scribbleseg.plugin.breaches import Breach
 from napari_scribbleseg.plugin.controller import Controller
-from napari_scribbleseg.plugin.grid import Grid
 from napari_scribbleseg.plugin.widgets.labels import LabelsPanel
 from napari_scribbleseg.plugin.widgets.learn_dialog import LearnDialog
 from napari_scribbleseg.plugin.widgets.parts import ERROR_COLOR, button, offer, qt_color, row, wrapping_text
@@ -100,7 +99,7 @@ class RulesPanel(Container[Widget]):
         self.visible = selection.scribbles is not None and bool(selection.images)
         if selection.scribbles is None or not selection.images:
             return
-        statements, wording = selection.legend.statements, self._wording()
+        statements, wording = selection.legend.statements, selection.wording
         while len(self.rows) > len(statements):
             self.rows.pop()
         while len(self.rows) < len(statements):
@@ -109,17 +108,16 @@ class RulesPanel(Container[Widget]):
             rule_row.render_state(statement, wording, selection.scribbles)
         self.rows.visible = self.save_button.enabled = bool(statements)
 
-    def _wording(self) -> Wording:
-        selection = self._controller.selection
-        return Wording(selection.legend, Grid.of(selection.require_image()))
-
     def _edit(self, old: Statement | None = None) -> None:
-        editor, scribbles = self._controller.editor, self._controller.selection.require_scribbles()
-        dialog = RuleDialog(self.native, old, self._labels_panel.label_ids, scribbles, self._wording())
+        editor, selection = self._controller.editor, self._controller.selection
+        dialog = RuleDialog(
+            self.native, old, self._labels_panel.label_ids, selection.require_scribbles(), selection.wording
+        )
         dialog.submit_to(editor.add_rule if old is None else partial(editor.replace_rule, old))
 
     def _learn(self) -> None:
-        dialog = LearnDialog(self.native, self._controller.selection.example_choices, self._wording())
+        selection = self._controller.selection
+        dialog = LearnDialog(self.native, selection.example_choices, selection.wording)
         dialog.submit_to(self._controller.editor.learn_rules)
 
     def _load_file(self) -> None:
