@@ -26,10 +26,8 @@ from napari_scribbleseg.solver.kernels.lanes import (
 from napari_scribbleseg.solver.tiles import TILE
 
 _UNITS = 32  # A multiple of the four that `_classify` takes at a time.
-_HINGE_SPREAD = 1.0
 _CONSTANT = 3.0  # The input that carries the bias. The larger, the less the bias is penalised.
-_LOOK_NOISE = 0.2
-_CONTEXT_NOISE = 0.3
+_NOISE = 0.15
 _CONTEXT_SIGMA = 4.0
 _CONTEXT_GAIN = 2.0
 
@@ -41,6 +39,8 @@ class Appearance:
     device: Device
     grid: Grid
     features: Features
+    colours: Floats
+    """The first few colours at the cells."""
 
     def classify(self, examples: Examples, looks: Floats, contexts: Floats) -> Shorts:
         """Fill in two sets of probabilities, by label and cell, and return the label that wins the second.
@@ -51,10 +51,10 @@ class Appearance:
         device, xp = self.device, self.device.xp
         values = examples.read(device, self.features.values)
         inputs = self._standardised(varied(device, self.features, values))
-        self._learn_and_apply(examples, inputs + _LOOK_NOISE * noise(xp, len(inputs)), _UNITS, looks[:0], looks)
+        self._learn_and_apply(examples, inputs + _NOISE * noise(xp, len(inputs)), _UNITS, looks[:0], looks)
         around = blur(device, looks, _CONTEXT_SIGMA, self.grid.spacing)
         inputs = xp.concatenate([self._standardised(values), _CONTEXT_GAIN * examples.read(device, around)])
-        inputs += _CONTEXT_NOISE * noise(xp, len(inputs))
+        inputs += _NOISE * noise(xp, len(inputs))
         return self._learn_and_apply(examples, inputs, 0, around, contexts)
 
     def _standardised(self, values: Floats) -> Floats:
@@ -89,7 +89,6 @@ def _random_layer(xp: Any, size: int) -> Floats:
     """By unit, a direction and then a bias."""
     layer = np.random.default_rng(2).standard_normal((_UNITS, size + 1))
     layer[:, :-1] /= np.linalg.norm(layer[:, :-1], axis=1, keepdims=True)
-    layer[:, -1] *= _HINGE_SPREAD
     rows: Floats = xp.asarray(layer, np.float32)
     return rows
 

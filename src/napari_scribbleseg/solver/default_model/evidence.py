@@ -11,6 +11,7 @@ from napari_scribbleseg.solver.default_model.examples import Examples
 from napari_scribbleseg.solver.default_model.intent import Intent
 from napari_scribbleseg.solver.default_model.position import Position
 from napari_scribbleseg.solver.default_model.softmax import softmax_in_place
+from napari_scribbleseg.solver.default_model.stroke_colours import match_colours
 from napari_scribbleseg.solver.kernels.device import Device
 from napari_scribbleseg.solver.kernels.lanes import STRIDE, Floats, load_some, log, minimum, store_some
 from napari_scribbleseg.solver.settings import Meaning
@@ -18,9 +19,9 @@ from napari_scribbleseg.solver.tiles import TILE
 
 DOUBT = 0.02
 """Added to every probability, so that no single term can rule a label out."""
-# For the two probabilities and the three distances: whether more is worse, and what is added before the logarithm.
-_SIGNS = (-1, -1, 1, 1, 1)
-_OFFSETS = (DOUBT, DOUBT, 3, 0.1, 1)
+# For the three probabilities and the three distances: whether more is worse, and what is added before the logarithm.
+_SIGNS = (-1, -1, -1, 1, 1, 1)
+_OFFSETS = (DOUBT, DOUBT, DOUBT, 1, 0.1, 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,15 +49,16 @@ class Evidence:
         device, xp, grid = appearance.device, appearance.device.xp, appearance.grid
         examples, terms = Examples.of(labels, positions, grid), device.empty(len(_SIGNS), len(declared), *grid.shape)
         winners, cells = appearance.classify(examples, terms[0], terms[1]), terms[0, 0].size
+        match_colours(device, appearance.colours, examples, terms[2])
         control.report(0.5)
         intent = Intent.of(examples, grid.pixel_spacing, device.to_host(winners), declared)
         if intent.unwanted is not None:
             ruled_out = xp.asarray(intent.unwanted) & (winners == xp.arange(len(declared))[:, None, None, None])
-            xp.copyto(terms[:2], 0, where=ruled_out)
-            terms[:2] /= terms[:2].sum(axis=1, keepdims=True)
-        probabilities = terms[0] + terms[1]
-        probabilities *= 0.5
-        position.measure(probabilities, labels * cells + grid.cells_around(positions)[0], intent.surrounding, terms[2:])
+            xp.copyto(terms[:3], 0, where=ruled_out)
+            terms[:3] /= terms[:3].sum(axis=1, keepdims=True)
+        probabilities = device.empty(*terms.shape[1:])
+        device.run(_blend, -(-cells // TILE), *terms[:3], len(declared), cells, probabilities)
+        position.measure(probabilities, labels * cells + grid.cells_around(positions)[0], intent.surrounding, terms[3:])
         scales = xp.array([_SIGNS, _OFFSETS], np.float32)
         device.run(_log_ratios, -(-cells // TILE), terms, *scales, len(terms), len(declared), cells)
         return cls(device, terms, _label_terms(device, probabilities), intent)
@@ -86,6 +88,21 @@ def _label_terms(device: Device, probabilities: Floats) -> NDArray[np.float64]:
     terms: NDArray[np.float64] = -np.log(np.column_stack([sizes, (squares / sizes) ** 3]))
     terms -= terms.min(axis=0)
     return terms
+
+
+def _blend(
+    item: int, lane: int, looks: Floats, contexts: Floats, matches: Floats, labels: int, cells: int, out: Floats
+) -> None:
+    """The classifiers see so far that they spill over sharp boundaries. Colour that can be trusted overrules them."""
+    for i in range(item * TILE + lane, min((item + 1) * TILE, cells), STRIDE):
+        left, total = cells - i, 1e-30
+        for at in range(i, labels * cells, cells):
+            match = load_some(matches, at, left) + DOUBT
+            odds = (load_some(looks, at, left) + load_some(contexts, at, left)) * match * match
+            store_some(out, at, left, odds)
+            total += odds
+        for at in range(i, labels * cells, cells):
+            store_some(out, at, left, load_some(out, at, left) / total)
 
 
 def _log_ratios(

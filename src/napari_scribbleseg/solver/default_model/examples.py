@@ -18,7 +18,7 @@ COUNT = 4000
 _SHRINK = 0.7  # In octaves.
 _CONTRAST = 0.3
 _BRIGHTNESS = 0.15
-_SURE_SWAP = 20.0  # The sigma from which a scale is always another example's.
+_SURE_SWAP = 40.0  # A scale is another example's with a chance of its sigma over this.
 
 
 @dataclass(frozen=True, eq=False)

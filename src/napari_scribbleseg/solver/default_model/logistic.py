@@ -8,7 +8,7 @@ from napari_scribbleseg.solver.kernels.lanes import STRIDE, Doubles, Floats, Int
 
 PENALTY = 1e-3
 """The factor on half the weights' squared norm, beside the mean log loss."""
-_STEPS = 20
+_STEPS = 14
 _CURVATURE = 0.25  # Of the loss in a score, where it is greatest.
 _STAGES = 3
 

@@ -26,7 +26,7 @@ from napari_scribbleseg.solver.strokes import Strokes
 _SMOOTHNESS = 10.0
 _SHARPNESS = 0.5
 _LEAST_EDGE_WEIGHT = 0.02
-_PATH_SCALE = 1
+_PATH_SCALES = slice(1, 3)
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,10 +62,10 @@ class DefaultLearner:
         smoothed = _smoothed(image, colours)
         features = Features.of(colours, smoothed, self.grid)
         self.detail = Detail.of(smoothed, self.palette)
-        self._cell_colours = self.grid.thinned(image.device, self.detail.colours)
-        self._appearance = Appearance(image.device, self.grid, features)
+        cell_colours = self.grid.thinned(image.device, self.detail.colours)
+        self._appearance = Appearance(image.device, self.grid, features, cell_colours)
         self._position = Position.of(
-            image.device, self.grid, features.values[_PATH_SCALE, :GRAIN], self.palette.strengths
+            image.device, self.grid, features.values[_PATH_SCALES, :GRAIN].mean(axis=0), self.palette.strengths
         )
 
     def fit(self, strokes: Strokes, settings: Settings, control: Control) -> "DefaultModel":
@@ -85,7 +85,9 @@ class DefaultLearner:
         """The rest of fitting."""
         order = _order(strokes)
         meanings = dict(sorted(zip(strokes.ids[order].tolist(), evidence.intent.meanings, strict=True)))
-        return DefaultModel(self, LocalColours.of(evidence, self.grid, self._cell_colours, weights), order, meanings)
+        return DefaultModel(
+            self, LocalColours.of(evidence, self.grid, self._appearance.colours, weights), order, meanings
+        )
 
 
 def _order(strokes: Strokes) -> NDArray[np.intp]:

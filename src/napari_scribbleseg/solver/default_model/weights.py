@@ -5,7 +5,18 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-TERMS = ("look", "context", "edges", "changes", "strangeness", "rarity", "vagueness", "support", "colour")
+TERMS = (
+    "look",
+    "context",
+    "stroke colour",
+    "edges",
+    "changes",
+    "strangeness",
+    "rarity",
+    "vagueness",
+    "support",
+    "local colour",
+)
 
 
 class Weights(NamedTuple):
@@ -19,26 +30,28 @@ class Weights(NamedTuple):
 WEIGHTS = Weights(
     first=np.array(
         [
-            [1.91, 0.31, 0.26],  # look
-            [1.11, 0.77, 0.0],  # context
-            [1.49, 1.88, 2.92],  # edges
-            [0.6, 2.46, 1.16],  # changes
-            [0.51, 2.34, 0.27],  # strangeness
-            [1.3, 1.66, 0.0],  # rarity
-            [0.48, 0.53, 0.0],  # vagueness
+            [1.58, 0.22, 0.0],  # look
+            [0.87, 0.61, 0.0],  # context
+            [1.67, 1.1, 1.51],  # stroke colour
+            [1.46, 1.4, 2.78],  # edges
+            [0.3, 2.3, 0.77],  # changes
+            [0.54, 2.47, 0.26],  # strangeness
+            [1.31, 1.38, 0.0],  # rarity
+            [0.88, 0.56, 0.0],  # vagueness
         ]
     ),
     final=np.array(
         [
-            [0.92, 0.14, 0.0],  # look
-            [0.37, 0.45, 0.0],  # context
-            [0.56, 0.35, 1.16],  # edges
-            [0.58, 0.88, 0.07],  # changes
-            [0.0, 0.49, 0.0],  # strangeness
-            [0.47, 0.48, 0.0],  # rarity
-            [0.46, 0.26, 0.0],  # vagueness
-            [1.76, 1.94, 1.19],  # support
-            [1.93, 2.41, 1.56],  # colour
+            [1.06, 0.27, 0.0],  # look
+            [0.16, 0.42, 0.0],  # context
+            [0.48, 0.51, 0.51],  # stroke colour
+            [0.64, 0.36, 1.11],  # edges
+            [0.33, 1.09, 0.0],  # changes
+            [0.03, 0.68, 0.0],  # strangeness
+            [0.42, 0.47, 0.0],  # rarity
+            [0.67, 0.32, 0.0],  # vagueness
+            [1.77, 1.95, 1.47],  # support
+            [1.87, 1.79, 1.06],  # local colour
         ]
     ),
 )
