@@ -30,6 +30,9 @@ def test_name_labels_state_a_rule_and_see_where_it_breaks(qtbot, viewer, dock, u
     assert not dialog.ok_button.isEnabled()
     dialog.controls["other"].value = SQUARE
     dialog.controls["distance"].value = 1.5
+    for strength in (Strength.SOFT, Strength.HARD):
+        dialog.controls["strength"].value = strength
+        assert dialog.controls["weight"].visible == (strength is Strength.SOFT)
     user.confirm(dialog)
     sentence = "<i>disc & co stays at least 1.5 µm from label 3"
     assert sentences(dock) == [sentence]
@@ -127,4 +130,4 @@ def test_a_long_table_scrolls_past_its_boxes_and_leaves_the_buttons_in_sight(qtb
     unpressed = Qt.MouseButton.NoButton, Qt.KeyboardModifier.NoModifier
     wheel = QWheelEvent(here, here, QPoint(), QPoint(0, -120), *unpressed, Qt.ScrollPhase.NoScrollPhase, False)
     QApplication.sendEvent(box.native, wheel)
-    assert box.value is Strength.HARD
+    assert box.value == Strength.HARD

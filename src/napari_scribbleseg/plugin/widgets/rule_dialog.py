@@ -78,7 +78,7 @@ class RuleDialog(FormDialog[Statement]):
     def render_state(self) -> None:
         """Show only the controls that matter."""
         kind = self.controls["kind"].value
-        hidden = {"kind": kind is Bundle, "weight": self.controls["strength"].value is not Strength.SOFT}
+        hidden = {"kind": kind is Bundle, "weight": self.controls["strength"].value != Strength.SOFT}
         for name, control in self.controls.items():
             self._form.setRowVisible(control.native, name in kind.model_fields and not hidden.get(name))
         super().render_state()
