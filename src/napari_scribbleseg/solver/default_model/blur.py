@@ -15,11 +15,9 @@ from napari_scribbleseg.solver.kernels.lanes import (
     Floats,
     Pack,
     counting,
-    gather,
     load,
+    load_between,
     load_some,
-    maximum,
-    minimum,
     store_some,
     where,
 )
@@ -101,7 +99,5 @@ def load_clamped(array: Floats, start: int, width: int, x: int) -> Pack:
     if x >= 0 and x + ROW <= width:
         return load(array, start + x)
     columns = counting(x)
-    if start + x < 0:
-        return gather(array, start, minimum(maximum(columns, 0), width - 1))
-    inside = where(columns < width, load_some(array, start + x, width - x), array[start + width - 1])
+    inside = where(columns < width, load_between(array, start + x, -x, width - x), array[start + width - 1])
     return where(columns < 0, array[start], inside)

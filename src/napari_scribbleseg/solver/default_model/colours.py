@@ -11,6 +11,7 @@ from napari_scribbleseg.solver.kernels.device import Device
 from napari_scribbleseg.solver.kernels.lanes import STRIDE, Floats, load_some, maximum, minimum, store_some, where
 
 _MOST_COLOURS = 8
+_SAMPLE_SIZE = 8192
 _LEAST_VARIANCE = 1e-5  # Of the first colour's.
 _OVERSHOOT = 0.25  # Of a channel's range. Dead and saturated pixels are cut off there.
 _FILL_SIGMAS = (1.0, 3.0, 9.0, 27.0)
@@ -31,7 +32,7 @@ class Palette:
     def of(cls, image: Image) -> "Palette":
         """From a sample of the pixels."""
         device, pixels = image.device, image.channels.reshape(len(image.channels), -1)
-        sample = device.to_host(pixels.take(device.xp.asarray(even_sample(pixels.shape[1])), axis=1))
+        sample = device.to_host(pixels.take(device.xp.asarray(even_sample(pixels.shape[1], _SAMPLE_SIZE)), axis=1))
         sample = np.clip(sample, -_OVERSHOOT, 1 + _OVERSHOOT).astype(np.float64)
         known = ~np.isnan(sample)
         means = np.nansum(sample, axis=1) / np.maximum(known.sum(axis=1), 1)

@@ -18,8 +18,10 @@ Shares = NDArray[np.float64]
 _SCATTER = (0.3, 0.7)
 _LOG_CLEARANCE = (2.5, 5.0)
 _SURROUNDING = (1.0, 1.5)
-_NEIGHBOURHOOD = (2.8, 10.0)
-_POINTS = 500
+
+_NEIGHBOURHOOD = (2.8, 10.0)  # For the closest and the loosest strokes.
+_SMOOTHNESS = (8.0, 5.0, 30.0)  # By regime.
+_POINTS = 300
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,14 +63,19 @@ class Intent:
 
     @property
     def meanings(self) -> list[Meaning]:
-        """By label, the nearer of the two meanings."""
-        return ["alike" if share > 0.5 else "object" for share in self.alike]
+        """By label. Look-alikes are found from a modest share on."""
+        return ["alike" if share > 1 / 3 else "object" for share in self.alike]
 
     @property
     def neighbourhood(self) -> float:
         """The sigma over which local colours are averaged. Loose strokes speak of large regions."""
         least, most = _NEIGHBOURHOOD
         return float(least * (most / least) ** self.loose.mean())
+
+    @property
+    def smoothness(self) -> float:
+        """The factor on the perimeter. Many small objects and thin layers bear less than one loosely marked object."""
+        return float((self.regimes.mean(axis=0) * _SMOOTHNESS).sum())
 
 
 def _ramp(values: NDArray[np.float64], bounds: tuple[float, float]) -> Shares:

@@ -23,8 +23,7 @@ from napari_scribbleseg.solver.kernels.lanes import Floats
 from napari_scribbleseg.solver.settings import Meaning, Settings
 from napari_scribbleseg.solver.strokes import Strokes
 
-_SMOOTHNESS = 10.0
-_SHARPNESS = 0.5
+_SHARPNESS = 0.3
 _LEAST_EDGE_WEIGHT = 0.02
 _PATH_SCALES = slice(1, 3)
 
@@ -85,9 +84,8 @@ class DefaultLearner:
         """The rest of fitting."""
         order = _order(strokes)
         meanings = dict(sorted(zip(strokes.ids[order].tolist(), evidence.intent.meanings, strict=True)))
-        return DefaultModel(
-            self, LocalColours.of(evidence, self.grid, self._appearance.colours, weights), order, meanings
-        )
+        local_colours = LocalColours.of(evidence, self.grid, self._appearance.colours, weights)
+        return DefaultModel(self, local_colours, order, evidence.intent.smoothness, meanings)
 
 
 def _order(strokes: Strokes) -> NDArray[np.intp]:
@@ -104,6 +102,7 @@ class DefaultModel:
     learner: DefaultLearner
     local_colours: LocalColours
     order: NDArray[np.intp]
+    smoothness: float
     meanings: Mapping[int, Meaning]
 
     def apply(self, block: Image, origin: tuple[int, ...], control: Control) -> DataTerm:
@@ -113,4 +112,4 @@ class DefaultModel:
         if block is not self.learner.image:
             detail = Detail.of(_smoothed(block, palette.colours(block)), palette, detail.edge_scale)
         costs = self.local_colours.costs(block.device, detail.colours, origin, self.order)
-        return DataTerm(costs, detail.edge_weights, _SMOOTHNESS, _SHARPNESS, meanings=self.meanings)
+        return DataTerm(costs, detail.edge_weights, self.smoothness, _SHARPNESS, meanings=self.meanings)

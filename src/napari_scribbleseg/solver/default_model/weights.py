@@ -30,28 +30,28 @@ class Weights(NamedTuple):
 WEIGHTS = Weights(
     first=np.array(
         [
-            [1.58, 0.22, 0.0],  # look
-            [0.87, 0.61, 0.0],  # context
-            [1.67, 1.1, 1.51],  # stroke colour
-            [1.46, 1.4, 2.78],  # edges
-            [0.3, 2.3, 0.77],  # changes
-            [0.54, 2.47, 0.26],  # strangeness
-            [1.31, 1.38, 0.0],  # rarity
-            [0.88, 0.56, 0.0],  # vagueness
+            [1.57, 0.22, 0.0],  # look
+            [0.87, 0.62, 0.0],  # context
+            [1.68, 1.09, 1.52],  # stroke colour
+            [1.49, 1.4, 2.75],  # edges
+            [0.28, 2.32, 0.77],  # changes
+            [0.56, 2.48, 0.29],  # strangeness
+            [1.5, 1.39, 0.0],  # rarity
+            [0.73, 0.52, 0.0],  # vagueness
         ]
     ),
     final=np.array(
         [
-            [1.06, 0.27, 0.0],  # look
-            [0.16, 0.42, 0.0],  # context
-            [0.48, 0.51, 0.51],  # stroke colour
-            [0.64, 0.36, 1.11],  # edges
-            [0.33, 1.09, 0.0],  # changes
-            [0.03, 0.68, 0.0],  # strangeness
-            [0.42, 0.47, 0.0],  # rarity
-            [0.67, 0.32, 0.0],  # vagueness
-            [1.77, 1.95, 1.47],  # support
-            [1.87, 1.79, 1.06],  # local colour
+            [1.01, 0.29, 0.0],  # look
+            [0.2, 0.41, 0.0],  # context
+            [0.46, 0.5, 0.49],  # stroke colour
+            [0.63, 0.39, 1.08],  # edges
+            [0.35, 1.15, 0.0],  # changes
+            [0.04, 0.73, 0.0],  # strangeness
+            [0.58, 0.52, 0.0],  # rarity
+            [0.53, 0.26, 0.0],  # vagueness
+            [1.8, 1.92, 1.5],  # support
+            [1.84, 1.76, 1.07],  # local colour
         ]
     ),
 )
