@@ -55,6 +55,48 @@ def relaxed_program(costs, edge_weights=1.0, smoothness=1.0, spacing=None, mask=
     return u, objective, constraints
 
 
+def offsets_of(footprint):
+    footprint = np.asarray(footprint)
+    return [offset for offset in np.argwhere(footprint) - np.array(footprint.shape) // 2 if offset.any()]
+
+
+def ball(radius, spacing):
+    """The offsets within a physical radius."""
+    axes = [np.arange(-int(radius / step), int(radius / step) + 1) for step in spacing]
+    return [z for z in itertools.product(*axes) if any(z) and np.linalg.norm(np.multiply(z, spacing)) <= radius]
+
+
+def pairs(shape, offset):
+    """The flat indices of all pixels p and p + offset in the image."""
+    places = np.indices(shape).reshape(len(shape), -1).T
+    inside = ((places + offset >= 0) & (places + offset < shape)).all(axis=1)
+    return np.flatnonzero(inside), np.ravel_multi_index(tuple((places[inside] + offset).T), shape)
+
+
+def breaking(labellings, rule, offsets):
+    """For a stack of labellings, the pixels of `avoid` that lie at one of the offsets from `label`."""
+    flat = np.reshape(labellings, (len(labellings), -1))
+    is_source, near = np.isin(flat, rule.label), np.zeros(flat.shape, bool)
+    for offset in offsets:
+        here, there = pairs(np.shape(labellings)[1:], offset)
+        near[:, there] |= is_source[:, here]
+    return (near & np.isin(flat, rule.avoid)).reshape(np.shape(labellings))
+
+
+def rule_program(u, shape, rule, offsets, mask=None):
+    """A rule's term and constraints for CVXPY, as the hinge on the dilation."""
+    import cvxpy as cp
+
+    inside = np.ones(np.prod(shape), bool) if mask is None else mask.ravel()
+    source, target = (cp.sum(u[:, np.atleast_1d(side) - 1], axis=1) for side in (rule.label, rule.avoid))
+    here, there = np.concatenate([pairs(shape, offset) for offset in offsets], axis=1)
+    here, there = np.compress(inside[here] & inside[there], [here, there], axis=1)
+    if np.isinf(rule.penalty):
+        return 0, [source[here] + target[there] <= 1]
+    dilation = cp.Variable(u.shape[0], nonneg=True)
+    return rule.penalty * cp.sum(cp.pos(dilation + target - 1)), [dilation[there] >= source[here]]
+
+
 def paper_densities(colours, scribbles, spacing, sigma, alpha, conditional):
     """Equations 9 to 14 as a plain sum. `colours` has its channels last."""
     places = np.indices(scribbles.shape).reshape(scribbles.ndim, -1).T * np.divide(spacing, min(spacing))

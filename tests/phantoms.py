@@ -32,6 +32,25 @@ def random_problem(shape, labels, seed):
     }
 
 
+def sheathed(shape, rng, radius=0.25):
+    """Costs for a core (3) in a sheath (2) on a ground (1), where the sheath has a gap that looks like ground."""
+    place = np.array([(axis + 0.5) / length - 0.5 for axis, length in zip(np.indices(shape), shape, strict=True)])
+    distance = np.linalg.norm(place, axis=0)
+    truth = 1 + (distance < radius + 0.08) + (distance < radius)
+    seen = np.where((truth == 2) & (place[-1] > 0.2), 1, truth)
+    return noisy_costs(seen, rng, noise=0.3), truth
+
+
+def many_regions(labels=21, shape=(213, 320), wrong=0.3, seed=0):
+    """Voronoi regions, and costs with so much smooth noise that the cheapest label is wrong at that share of pixels."""
+    truth = voronoi(shape, labels, np.random.default_rng(seed))
+    for noise in np.arange(0.1, 2, 0.01):
+        costs = noisy_costs(truth, np.random.default_rng(seed), noise, blur=2)
+        if np.mean(costs.argmin(axis=0) + 1 != truth) >= wrong:
+            break
+    return costs, truth
+
+
 def two_balls(shape=(60, 70), channels=0, seed=0):
     """A noisy uint8 image of a grey and a bright ball on a dark ground, strokes on all three, and the truth."""
     rng = np.random.default_rng(seed)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from lane_device import LaneDevice, all_kernels
-from napari_scribbleseg.solver import DeviceError, Settings, devices, segment, solve
+from napari_scribbleseg.solver import DeviceError, Rule, Settings, devices, segment, solve
 from phantoms import random_problem, two_balls
 
 COSTS = random_problem((20, 30), 3, seed=0)["costs"]
@@ -24,6 +24,15 @@ def balls(shape, channels, spacing, **changes):
 JOBS = {
     "costs 2D": lambda device: solve(**random_problem((70, 85), 5, seed=1), tolerance=1e-4, device=device),
     "costs 3D": lambda device: solve(**random_problem((9, 22, 35), 3, seed=2), tolerance=1e-4, device=device),
+    "rules 2D": lambda device: solve(
+        **random_problem((70, 70), 4, seed=3),
+        rules=[Rule(1, 2, within=14), Rule(3, (1, 4), penalty=0.3)],
+        tolerance=1e-3,
+        device=device,
+    ),
+    "rules 3D": lambda device: solve(
+        **random_problem((5, 9, 20), 3, seed=4), rules=[Rule(1, 2)], tolerance=1e-3, device=device
+    ),
     "paper 2D": balls((70, 85), 4, (1, 1), model="paper", conditional=True, color_width=4),
     "paper 3D": balls((9, 26, 35), 0, (5, 1, 1), model="paper", smoothness=0.2),
     "default 2D": balls((70, 85), 3, (1, 1)),

@@ -11,4 +11,20 @@ from napari_scribbleseg.solver.rules.rule import Rule, Violation
 from napari_scribbleseg.solver.segmenter import Segmenter, segment
 from napari_scribbleseg.solver.settings import Settings
 
-__all__ = ["Cancelled", "DeviceError", "Result", "Rule", "Segmenter", "Settings", "Violation", "costs_from_probabilities", "enclosed_by", "gaussian_edge_weights", "in_order", "learn_rules", "rules_from_matrix", "segment", "solve"]
+__all__ = [
+    "Cancelled",
+    "DeviceError",
+    "Result",
+    "Rule",
+    "Segmenter",
+    "Settings",
+    "Violation",
+    "costs_from_probabilities",
+    "enclosed_by",
+    "gaussian_edge_weights",
+    "in_order",
+    "learn_rules",
+    "rules_from_matrix",
+    "segment",
+    "solve",
+]

@@ -25,7 +25,9 @@ def costs_from_probabilities(probabilities: ArrayLike, *, floor: float = 1e-3) -
     return -np.log(np.maximum(values, np.float32(floor)))
 
 
-def gaussian_edge_weights(image: ArrayLike, *, spacing: Sequence[float] | None = None, channel_axis: int | None = None) -> Floats:
+def gaussian_edge_weights(
+    image: ArrayLike, *, spacing: Sequence[float] | None = None, channel_axis: int | None = None
+) -> Floats:
     """``exp(-|gradient|² / (2 mean |gradient|²))``, the edge weight of the proximity paper."""
     array = checked_image(image)
     axis = None if channel_axis is None else checked_channel_axis(shape_of(array), channel_axis)

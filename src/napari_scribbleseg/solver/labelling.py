@@ -54,7 +54,9 @@ def label(
     if start is not None and start.tiling != Tiling.covering(device, region.shape, region.spacing):
         start = None
     if terms is None:
-        problem = Problem.from_volumes(device, term.costs, term.edge_weights, term.smoothness, constraints, region.spacing)
+        problem = Problem.from_volumes(
+            device, term.costs, term.edge_weights, term.smoothness, constraints, region.spacing
+        )
         descent = minimise(problem, tolerance, control, start)
         indices = rounded(descent.state)
         found = Solution(problem, descent.state, descent.history, indices, energy_of(problem, indices))
@@ -68,7 +70,7 @@ def label(
         energy=offset + scale * found.energy,
         gap=gap,
         bound=_excess(found.energy, dual),
-        converged=gap <= tolerance and found.rules_hold,
+        converged=gap <= tolerance and not found.unrepaired,
         violations=tuple(Violation(rule, len(places), region.coordinates(places)) for rule, places in found.violations),
         device=device.name,
         device_reason=choice.reason,

@@ -43,7 +43,9 @@ class Region:
         lengths = (1,) * missing + tuple(box[axis].stop - box[axis].start for axis in axes)
         # Rounding makes the result the same in every unit of length.
         relative = (1.0,) * missing + tuple(float(f"{steps[axis] / unit:.7g}") for axis in axes)
-        return cls(shape, box, axes, lengths, relative, tuple(steps), None if inside is None else inside.reshape(lengths))
+        return cls(
+            shape, box, axes, lengths, relative, tuple(steps), None if inside is None else inside.reshape(lengths)
+        )
 
     def crop(self, array: Any, name: str) -> NDArray[Any]:
         """Read the volume from an array of the user's shape."""

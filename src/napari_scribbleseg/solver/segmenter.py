@@ -11,7 +11,13 @@ from napari_scribbleseg.solver.control import Control
 from napari_scribbleseg.solver.data_term import DataTerm, Learner
 from napari_scribbleseg.solver.default_model.model import DefaultLearner
 from napari_scribbleseg.solver.devices import Choice, check_device, on_device
-from napari_scribbleseg.solver.image import Image, checked_channel_axis, checked_image, guess_channel_axis, spatial_shape
+from napari_scribbleseg.solver.image import (
+    Image,
+    checked_channel_axis,
+    checked_image,
+    guess_channel_axis,
+    spatial_shape,
+)
 from napari_scribbleseg.solver.labelling import check_size, label
 from napari_scribbleseg.solver.paper_model.model import PaperLearner
 from napari_scribbleseg.solver.region import Region, shape_of

@@ -21,5 +21,5 @@ class Solution:
     energy: float
     violations: Sequence[tuple[Rule, Ints]] = ()
     """Each broken rule, and the flat places in the volume that break it."""
-    rules_hold: bool = True
-    """Whether the hard rules hold wherever the strokes let them."""
+    unrepaired: int = 0
+    """The pixels that break hard rules although no conflict between strokes forces them to."""

@@ -165,7 +165,9 @@ def _read_masked(builder: Any, array: Any, index: Any, mask: Any) -> Any:
     address = _address(builder, array, index)
     kind = address.type.pointee
     name = f"masked.load.v{ROW}{kind.element.intrinsic_name}.p0"
-    return _converted(builder, _call(builder, name, kind, address, _INT(1), mask, ir.Constant(kind, None)), _FLOATS.element)
+    return _converted(
+        builder, _call(builder, name, kind, address, _INT(1), mask, ir.Constant(kind, None)), _FLOATS.element
+    )
 
 
 @_instruction(PACK, _ARRAY, _INDEX, _INDEX)

@@ -3,17 +3,32 @@
 import numpy as np
 
 from napari_scribbleseg.solver.kernels.lanes import (
-    STRIDE, Bytes, Doubles, Floats, Ints, Pack, Shorts, accumulate, anywhere, load, load_bit, load_some, maximum, sqrt, store_some, where,
+    STRIDE,
+    Bytes,
+    Doubles,
+    Floats,
+    Ints,
+    Pack,
+    Shorts,
+    accumulate,
+    anywhere,
+    load,
+    load_bit,
+    load_some,
+    maximum,
+    sqrt,
+    store_some,
+    where,
 )
 from napari_scribbleseg.solver.potts.problem import OPEN_X, OPEN_Y, OPEN_Z, Problem
 from napari_scribbleseg.solver.potts.state import ABSENT, State, U
 from napari_scribbleseg.solver.tiles import PLANE_BITS, TILE, in_volume, tile_origin, within_tile
 
 
-def rounded(state: State) -> Shorts:
-    """The volume of the index of each pixel's largest u."""
+def rounded(state: State, above: float = 0.0) -> Shorts:
+    """The volume of the index of each pixel's largest u, or the number of labels where none is `above` a level."""
     indices: Shorts = state.device.xp.empty(state.tiling.shape, np.uint16)
-    arguments = state.slots.shape[1], state.slots, state.slot_size, state.pool, indices
+    arguments = state.slots.shape[1], state.slots, state.slot_size, state.pool, above, indices
     state.device.run(_round, state.tiling.size, state.tiling.layout, *arguments)
     return indices
 
@@ -26,10 +41,20 @@ def energy_of(problem: Problem, indices: Shorts) -> float:
     return float(sums.sum())
 
 
-def _round(tile: int, lane: int, layout: Ints, labels: int, slots: Ints, slot_size: int, pool: Floats, indices: Shorts) -> None:
+def _round(
+    tile: int,
+    lane: int,
+    layout: Ints,
+    labels: int,
+    slots: Ints,
+    slot_size: int,
+    pool: Floats,
+    above: float,
+    indices: Shorts,
+) -> None:
     first_z, first_y, first_x = tile_origin(layout, tile)
     for i in range(lane, TILE, STRIDE):
-        largest, index = -1.0, 0.0
+        largest, index = above, np.float32(labels)
         for label in range(labels):
             if slots[tile * labels + label] != ABSENT:
                 u = load(pool, slots[tile * labels + label] * slot_size + U + i)
@@ -41,8 +66,18 @@ def _round(tile: int, lane: int, layout: Ints, labels: int, slots: Ints, slot_si
 
 
 def _add_up(
-    tile: int, lane: int, layout: Ints, labels: int, costs: Floats, weights: Floats, edges: Bytes,
-    reach_z: float, reach_y: float, reach_x: float, indices: Shorts, sums: Doubles,
+    tile: int,
+    lane: int,
+    layout: Ints,
+    labels: int,
+    costs: Floats,
+    weights: Floats,
+    edges: Bytes,
+    reach_z: float,
+    reach_y: float,
+    reach_x: float,
+    indices: Shorts,
+    sums: Doubles,
 ) -> None:
     first_z, first_y, first_x = tile_origin(layout, tile)
     total = 0.0

@@ -29,7 +29,13 @@ class Couplings:
     @classmethod
     def none(cls, tiling: Tiling) -> "Couplings":
         """No couplings."""
-        return cls(tiling, np.empty(0, np.int64), np.empty(0, np.int64), np.empty((0, 3), np.int64), tiling.device.empty(0, TILE))
+        return cls(
+            tiling,
+            np.empty(0, np.int64),
+            np.empty(0, np.int64),
+            np.empty((0, 3), np.int64),
+            tiling.device.empty(0, TILE),
+        )
 
     @cached_property
     def device_offsets(self) -> Ints:
@@ -41,7 +47,11 @@ class Couplings:
         """With these new ones, and without those whose multipliers are all 0."""
         device, xp = self.tiling.device, self.tiling.device.xp
         kept = np.flatnonzero(device.to_host((self.multipliers > 0).any(axis=1)))
-        tiles, rules, offsets = np.r_[self.tiles[kept], tiles], np.r_[self.rules[kept], rules], np.r_[self.offsets[kept], offsets]
+        tiles, rules, offsets = (
+            np.r_[self.tiles[kept], tiles],
+            np.r_[self.rules[kept], rules],
+            np.r_[self.offsets[kept], offsets],
+        )
         order = np.lexsort((rules, tiles))
         multipliers = device.empty(len(order), TILE)
         multipliers[:] = 0
@@ -50,7 +60,7 @@ class Couplings:
 
     def refined(self, fine: Tiling, factors: Ints) -> "Couplings":
         """The same constraints on pixels that are smaller by these factors."""
-        xp, corners = fine.device.xp, _CORNERS[(_CORNERS < factors).all(axis=1)]
+        xp, corners = fine.device.xp, _CORNERS[(factors > _CORNERS).all(axis=1)]
         places = self._places[:, None] * factors + corners
         parents, corner = np.nonzero((places < fine.counts).all(axis=2))
         tiles = np.ravel_multi_index(tuple(places[parents, corner].T), fine.counts)
@@ -68,7 +78,7 @@ class Couplings:
         """
         sides = np.array(self.tiling.sides)
         first, rest = np.divmod(self._places * sides - self.offsets, sides)
-        corners = _CORNERS[(_CORNERS < np.minimum(sides, 2)).all(axis=1)]
+        corners = _CORNERS[(np.minimum(sides, 2) > _CORNERS).all(axis=1)]
         places = first[:, None] + corners
         overlaps = ((places >= 0) & (places < self.tiling.counts) & (corners <= rest[:, None])).all(axis=2)
         couplings, corner = np.nonzero(overlaps)

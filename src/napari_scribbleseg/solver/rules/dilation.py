@@ -7,7 +7,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_scribbleseg.solver.kernels.device import Device
-from napari_scribbleseg.solver.kernels.lanes import STRIDE, Floats, Ints, Pack, load_between, load_some, maximum, store_some
+from napari_scribbleseg.solver.kernels.lanes import (
+    STRIDE,
+    Floats,
+    Ints,
+    Pack,
+    load_between,
+    load_some,
+    maximum,
+    store_some,
+)
 from napari_scribbleseg.solver.rules.neighbourhood import Neighbourhood
 
 
@@ -46,13 +55,32 @@ def load_shifted(volumes: Floats, volume: int, depth: int, height: int, width: i
 
 
 def _shifted_maximum(
-    row: int, lane: int, source: Floats, source_depth: int, source_height: int, source_width: int, offsets: Ints, count: int,
-    target: Floats, depth: int, height: int, width: int,
+    row: int,
+    lane: int,
+    source: Floats,
+    source_depth: int,
+    source_height: int,
+    source_width: int,
+    offsets: Ints,
+    count: int,
+    target: Floats,
+    depth: int,
+    height: int,
+    width: int,
 ) -> None:
     volume, z, y = row // (depth * height), row // height % depth, row % height
     for x in range(lane, width, STRIDE):
         largest = load_some(target, row * width + x, width - x)
         for at in range(0, 3 * count, 3):
-            shifted = load_shifted(source, volume, source_depth, source_height, source_width, z - offsets[at], y - offsets[at + 1], x - offsets[at + 2])
+            shifted = load_shifted(
+                source,
+                volume,
+                source_depth,
+                source_height,
+                source_width,
+                z - offsets[at],
+                y - offsets[at + 1],
+                x - offsets[at + 2],
+            )
             largest = maximum(largest, shifted)
         store_some(target, row * width + x, width - x, largest)

@@ -5,7 +5,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_scribbleseg.solver.kernels.lanes import STRIDE, Bytes, Floats, Ints, Mask, Pack, load, load_some, store_some, where
+from napari_scribbleseg.solver.kernels.lanes import (
+    STRIDE,
+    Bytes,
+    Floats,
+    Ints,
+    Mask,
+    Pack,
+    load,
+    load_some,
+    store_some,
+    where,
+)
 from napari_scribbleseg.solver.potts.state import State, U
 from napari_scribbleseg.solver.rules.dilation import load_shifted
 from napari_scribbleseg.solver.rules.terms import Terms
@@ -59,8 +70,18 @@ def counts(layout: Ints, labels: int, table: Ints, counted: Bytes, field: int, z
 
 
 def store_field(
-    layout: Ints, labels: int, table: Ints, counted: Bytes, fields: Floats, slots: Ints, slot_size: int, pool: Floats,
-    part: int, field: int, tile: int, lane: int,
+    layout: Ints,
+    labels: int,
+    table: Ints,
+    counted: Bytes,
+    fields: Floats,
+    slots: Ints,
+    slot_size: int,
+    pool: Floats,
+    part: int,
+    field: int,
+    tile: int,
+    lane: int,
 ) -> None:
     """Sum one part of the members' slots, U or AHEAD, into a tile of the field."""
     first_z, first_y, first_x = tile_origin(layout, tile)
@@ -76,8 +97,18 @@ def store_field(
 
 
 def _update(
-    tile: int, lane: int, changed: Bytes, count: int, layout: Ints, labels: int, table: Ints, counted: Bytes, fields: Floats,
-    slots: Ints, slot_size: int, pool: Floats,
+    tile: int,
+    lane: int,
+    changed: Bytes,
+    count: int,
+    layout: Ints,
+    labels: int,
+    table: Ints,
+    counted: Bytes,
+    fields: Floats,
+    slots: Ints,
+    slot_size: int,
+    pool: Floats,
 ) -> None:
     for field in range(count if changed[tile] else 0):
         store_field(layout, labels, table, counted, fields, slots, slot_size, pool, U, field, tile, lane)

@@ -24,9 +24,10 @@ def learn_rules(
     spacing: Sequence[float] | None = None,
     ignore: Labels | None = None,
 ) -> list[Rule]:
-    """A soft rule for each ordered pair of labels, dear where the examples seldom show the pair near each other.
+    """Soft rules against the pairs of labels that the examples seldom show near each other.
 
-    The penalty is minus the log of the share of the label j among all other labels' pixels near the label i.
+    Of the other labels' pixels near the label i, the label j has some share. The pair's penalty is minus the log of
+    that share over an even share, so a pair that is at least that common is free, and gets no rule.
 
     Parameters
     ----------
@@ -53,7 +54,8 @@ def learn_rules(
             counts[row] += np.bincount(np.searchsorted(ids, near[np.isin(near, ids)]), minlength=len(ids))
     # One more sighting of every pair keeps the penalties finite.
     counts += 1
-    penalties = -np.log(counts / (counts.sum(axis=1, keepdims=True) - 1))
+    shares = counts / (counts.sum(axis=1, keepdims=True) - 1)
+    penalties = np.maximum(-np.log(shares * (len(ids) - 1)), 0)
     return rules_from_matrix((penalties + penalties.T) / 2 if is_symmetric(**reach) else penalties, ids, **reach)
 
 
@@ -62,7 +64,9 @@ def _ids(volumes: list[NDArray[Any]], ignored: tuple[int, ...]) -> list[int]:
         raise TypeError("The examples must be whole numbers. Use a Labels layer, or convert them with `astype(int)`.")
     ids = sorted({int(label) for volume in volumes for label in np.unique(volume)}.difference(ignored))
     if len(ids) < 2:
-        raise ValueError("The examples hold fewer than two labels. Rules are learned from labels that lie near each other.")
+        raise ValueError(
+            "The examples hold fewer than two labels. Rules are learned from labels that lie near each other."
+        )
     if len(ids) * (len(ids) - 1) > MOST_RULES:
         raise ValueError(
             f"The examples hold {len(ids):,} labels, which would give more than {MOST_RULES:,} rules. "

@@ -12,6 +12,7 @@ from napari_scribbleseg.solver.rules.rule import Rule
 
 MOST_OFFSETS = 2**23
 PROBES = 128
+_LOCAL_REACH = 4
 _RIM = 1 + 1e-6  # A distance that is a whole number of pixels stays one in any unit.
 
 
@@ -44,8 +45,9 @@ class Neighbourhood:
         return Neighbourhood(-self.offsets[::-1])
 
     def divided(self, factors: Ints) -> "Neighbourhood":
-        """The offsets that are whole numbers of larger pixels."""
-        return Neighbourhood(self.offsets[(self.offsets % factors == 0).all(axis=1)] // factors)
+        """The offsets that are whole numbers of larger pixels. None of a set that is quickly solved as it is."""
+        is_far = abs(self.offsets).max(initial=0) > _LOCAL_REACH
+        return Neighbourhood(self.offsets[is_far & (self.offsets % factors == 0).all(axis=1)] // factors)
 
     def between_tiles(self, sides: Ints) -> "Neighbourhood":
         """The offsets from a tile to all those that its pixels may reach, itself included."""
@@ -121,5 +123,5 @@ def _box(reach: Ints) -> Ints:
             f"A rule reaches {reach.tolist()} pixels each way, and the limit is a box of {MOST_OFFSETS:,} pixels. "
             "Give a shorter distance, in the units of the spacing."
         )
-    offsets: Ints = np.indices(2 * reach + 1).reshape(len(reach), -1).T - reach
+    offsets: Ints = np.argwhere(np.ones(2 * reach + 1, bool)) - reach
     return offsets

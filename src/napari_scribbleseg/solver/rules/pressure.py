@@ -6,7 +6,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_scribbleseg.solver.kernels.lanes import (
-    ROW, STRIDE, Bytes, Floats, Ints, Pack, anywhere, load, maximum, store, where,
+    ROW,
+    STRIDE,
+    Bytes,
+    Doubles,
+    Floats,
+    Ints,
+    Pack,
+    anywhere,
+    load,
+    maximum,
+    store,
+    where,
 )
 from napari_scribbleseg.solver.potts.iteration import RELAXATION, relaxed
 from napari_scribbleseg.solver.potts.state import AHEAD, FIRST_OWN, State
@@ -16,7 +27,7 @@ from napari_scribbleseg.solver.rules.fields import MEMBERS, SIZE, Fields, counts
 from napari_scribbleseg.solver.rules.terms import Terms
 from napari_scribbleseg.solver.tiles import PLANE_BITS, ROW_BITS, TILE, tile_origin, within_tile
 
-TUNE = dict(step=0.5, power=0.5)
+_SHARING = 0.75  # A bundle of n couplings takes steps n to this power shorter, or the primal steps would have to be.
 # Four tables, in which a row's range ends where that of the next row starts:
 # tiles, their bundles (the couplings of one rule), their nodes (one field), and the nodes' ends of couplings.
 _COLUMNS = 4
@@ -30,7 +41,16 @@ _SUM_FIELDS, _ASCEND, _PRESS = range(3)
 class Pressure:
     """Keeps `costs` at `base` plus the multipliers of some couplings, in the tiles that those touch."""
 
-    def __init__(self, couplings: Couplings, terms: Terms, fields: Fields, state: State, base: Floats, costs: Floats, force: float) -> None:
+    def __init__(
+        self,
+        couplings: Couplings,
+        terms: Terms,
+        rule_steps: Doubles,
+        fields: Fields,
+        state: State,
+        base: Floats,
+        costs: Floats,
+    ) -> None:
         self._state, self._fields, self._multipliers = state, fields, couplings.multipliers
         xp, count = state.device.xp, len(couplings.tiles)
         numbers, source_tiles, shifts = couplings.source_tiles()
@@ -43,16 +63,30 @@ class Pressure:
         node_tiles, rules = end_tiles[order[nodes[:-1]]], couplings.rules[bundles[:-1]]
         tiles = np.unique(node_tiles)
         beyond = np.r_[tiles, state.tiling.size]
-        self._tables = tuple(map(xp.asarray, (
-            _table(beyond, np.searchsorted(couplings.tiles[bundles[:-1]], beyond), np.searchsorted(node_tiles, beyond)),
-            _table(bundles, terms.sources[rules], terms.targets[rules]),
-            _table(end_fields[order[nodes[:-1]]], nodes),
-            np.ascontiguousarray(ends),
-        )))
+        self._tables = tuple(
+            map(
+                xp.asarray,
+                (
+                    _table(
+                        beyond,
+                        np.searchsorted(couplings.tiles[bundles[:-1]], beyond),
+                        np.searchsorted(node_tiles, beyond),
+                    ),
+                    _table(bundles, terms.sources[rules], terms.targets[rules]),
+                    _table(end_fields[order[nodes[:-1]]], nodes),
+                    np.ascontiguousarray(ends),
+                ),
+            )
+        )
         penalties = np.minimum(terms.penalties[rules], 1e30)
-        steps = TUNE["step"] * np.minimum(penalties, force) / np.diff(bundles) ** TUNE["power"]
+        steps = rule_steps[rules] / np.diff(bundles) ** _SHARING
         self._steps = xp.asarray(np.repeat(steps, np.diff(bundles)), np.float32)
-        self._ascent = couplings.device_offsets, self._steps, xp.asarray(penalties, np.float32), state.device.empty(count, TILE)
+        self._ascent = (
+            couplings.device_offsets,
+            self._steps,
+            xp.asarray(penalties, np.float32),
+            state.device.empty(count, TILE),
+        )
         self._base, self._costs, self._count = base, costs, len(tiles)
         self.tiles: NDArray[Any] = xp.asarray(np.bincount(tiles, minlength=state.tiling.size) > 0)
         """Whether each tile is touched."""
@@ -60,7 +94,16 @@ class Pressure:
     def shorten(self, primal_steps: Floats) -> None:
         """Make the primal steps short enough for the multipliers' steps. This overwrites the costs."""
         steps = self._state.device.xp.repeat(self._steps, TILE)
-        self._state.device.run(_shorten, self._count, *self._tables, *self._fields.arguments[:4], self._state.slots, steps, self._costs, primal_steps)
+        self._state.device.run(
+            _shorten,
+            self._count,
+            *self._tables,
+            *self._fields.arguments[:4],
+            self._state.slots,
+            steps,
+            self._costs,
+            primal_steps,
+        )
 
     def press(self) -> None:
         """Bring the costs up to date."""
@@ -73,8 +116,20 @@ class Pressure:
     def _run(self, first_stage: int, relaxation: float) -> None:
         state = self._state
         state.device.run(
-            _step, self._count, first_stage, *self._tables, *self._fields.arguments, state.slots, state.slot_size, state.pool,
-            *self._ascent, relaxation, self._multipliers, self._base, self._costs, phases=_PRESS + 1 - first_stage,
+            _step,
+            self._count,
+            first_stage,
+            *self._tables,
+            *self._fields.arguments,
+            state.slots,
+            state.slot_size,
+            state.pool,
+            *self._ascent,
+            relaxation,
+            self._multipliers,
+            self._base,
+            self._costs,
+            phases=_PRESS + 1 - first_stage,
         )
 
 
@@ -84,7 +139,7 @@ def _starts(major: Ints, minor: Ints) -> Ints:
     return np.flatnonzero(changes)
 
 
-def _table(*columns: Ints) -> Ints:
+def _table(*columns: Any) -> Ints:
     table = np.zeros((max(map(len, columns)), _COLUMNS), np.int64)
     for number, column in enumerate(columns):
         table[: len(column), number] = column
@@ -96,15 +151,49 @@ def _span(table: Ints, row: int, column: int) -> tuple[int, int]:
 
 
 def _step(
-    phase: int, item: int, lane: int, first_stage: int, tiles: Ints, bundles: Ints, nodes: Ints, ends: Ints,
-    layout: Ints, labels: int, table: Ints, counted: Bytes, fields: Floats, slots: Ints, slot_size: int, pool: Floats,
-    offsets: Ints, steps: Floats, penalties: Floats, trials: Floats, relaxation: float, multipliers: Floats, base: Floats, costs: Floats,
+    phase: int,
+    item: int,
+    lane: int,
+    first_stage: int,
+    tiles: Ints,
+    bundles: Ints,
+    nodes: Ints,
+    ends: Ints,
+    layout: Ints,
+    labels: int,
+    table: Ints,
+    counted: Bytes,
+    fields: Floats,
+    slots: Ints,
+    slot_size: int,
+    pool: Floats,
+    offsets: Ints,
+    steps: Floats,
+    penalties: Floats,
+    trials: Floats,
+    relaxation: float,
+    multipliers: Floats,
+    base: Floats,
+    costs: Floats,
 ) -> None:
     tile, stage = tiles[item * _COLUMNS + _TILE], first_stage + phase
     first_node, end_node = _span(tiles, item, _FIRST_NODE)
     if stage == _SUM_FIELDS:
         for node in range(first_node, end_node):
-            store_field(layout, labels, table, counted, fields, slots, slot_size, pool, AHEAD, nodes[node * _COLUMNS + _FIELD], tile, lane)
+            store_field(
+                layout,
+                labels,
+                table,
+                counted,
+                fields,
+                slots,
+                slot_size,
+                pool,
+                AHEAD,
+                nodes[node * _COLUMNS + _FIELD],
+                tile,
+                lane,
+            )
     elif stage == _ASCEND:
         first_z, first_y, first_x = tile_origin(layout, tile)
         first_bundle, end_bundle = _span(tiles, item, _FIRST_BUNDLE)
@@ -116,7 +205,9 @@ def _step(
                 z, y, x = first_z + z, first_y + y, first_x + x
                 room, total = 1 - load_field(layout, fields, target, z, y, x), 0.0
                 for c in range(first, end):
-                    near = load_field(layout, fields, source, z - offsets[3 * c], y - offsets[3 * c + 1], x - offsets[3 * c + 2])
+                    near = load_field(
+                        layout, fields, source, z - offsets[3 * c], y - offsets[3 * c + 1], x - offsets[3 * c + 2]
+                    )
                     trial = maximum(load(multipliers, c * TILE + i) + steps[c] * (near - room), 0)
                     store(trials, c * TILE + i, trial)
                     total += trial
@@ -149,8 +240,18 @@ def _level(trials: Floats, first: int, end: int, total: Pack, penalty: float, i:
 
 
 def _add_ends(
-    nodes: Ints, ends: Ints, layout: Ints, labels: int, table: Ints, counted: Bytes, values: Floats, factor: float, costs: Floats,
-    node: int, tile: int, lane: int,
+    nodes: Ints,
+    ends: Ints,
+    layout: Ints,
+    labels: int,
+    table: Ints,
+    counted: Bytes,
+    values: Floats,
+    factor: float,
+    costs: Floats,
+    node: int,
+    tile: int,
+    lane: int,
 ) -> None:
     """Add the values of all couplings that end in a node to the costs of its field's labels."""
     first_z, first_y, first_x = tile_origin(layout, tile)
@@ -161,16 +262,39 @@ def _add_ends(
         z, y, x = within_tile(bits, i)
         total = 0.0
         for at in range(first * _COLUMNS, end * _COLUMNS, _COLUMNS):
-            total += load_shifted(values, ends[at + _COUPLING], depth, height, ROW, z + ends[at + _SHIFT_Z], y + ends[at + _SHIFT_Y], x + ends[at + _SHIFT_X])
-        total = where(counts(layout, labels, table, counted, field, first_z + z, first_y + y, first_x + x), factor * total, 0)
+            total += load_shifted(
+                values,
+                ends[at + _COUPLING],
+                depth,
+                height,
+                ROW,
+                z + ends[at + _SHIFT_Z],
+                y + ends[at + _SHIFT_Y],
+                x + ends[at + _SHIFT_X],
+            )
+        total = where(
+            counts(layout, labels, table, counted, field, first_z + z, first_y + y, first_x + x), factor * total, 0
+        )
         for member in range(row + MEMBERS, row + MEMBERS + table[row + SIZE]):
             place = (tile * labels + table[member]) * TILE + i
             store(costs, place, load(costs, place) + total)
 
 
 def _shorten(
-    item: int, lane: int, tiles: Ints, bundles: Ints, nodes: Ints, ends: Ints, layout: Ints, labels: int, table: Ints, counted: Bytes,
-    slots: Ints, steps: Floats, scratch: Floats, primal_steps: Floats,
+    item: int,
+    lane: int,
+    tiles: Ints,
+    bundles: Ints,
+    nodes: Ints,
+    ends: Ints,
+    layout: Ints,
+    labels: int,
+    table: Ints,
+    counted: Bytes,
+    slots: Ints,
+    steps: Floats,
+    scratch: Floats,
+    primal_steps: Floats,
 ) -> None:
     """By Gershgorin's bound, each end stiffens a label by twice its step times the active labels in its field."""
     tile = tiles[item * _COLUMNS + _TILE]

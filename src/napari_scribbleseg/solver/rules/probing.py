@@ -4,7 +4,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from napari_scribbleseg.solver.kernels.lanes import STRIDE, Doubles, Floats, Ints, accumulate, anywhere, load, maximum, store
+from napari_scribbleseg.solver.kernels.lanes import (
+    STRIDE,
+    Doubles,
+    Floats,
+    Ints,
+    accumulate,
+    anywhere,
+    load,
+    maximum,
+    store,
+)
 from napari_scribbleseg.solver.rules.couplings import Couplings
 from napari_scribbleseg.solver.rules.dilation import dilated
 from napari_scribbleseg.solver.rules.fields import Fields, load_field
@@ -30,8 +40,8 @@ class Findings(NamedTuple):
     multipliers: float
     work: float
     """Each multiplier times its own ``U(x - z) + V(x) - 1``."""
-    missing: tuple[Ints, Ints, Ints]
-    """Tiles, rules and offsets that would cover the most of what no coupling covers yet."""
+    missing: tuple[Ints, Ints, Ints, Doubles]
+    """Tiles and rules with breaches that no coupling covers, the offsets that would cover most, and how much."""
 
 
 class Prober:
@@ -53,21 +63,31 @@ class Prober:
         keys = couplings.tiles * len(terms.rules) + couplings.rules
         coupled = [np.searchsorted(keys, tiles * len(terms.rules) + rules, side) for side in ("left", "right")]
         first_probes, end_probes = starts[terms.kinds[rules]], starts[terms.kinds[rules] + 1]
-        suspects = np.stack([tiles, terms.sources[rules], terms.targets[rules], *coupled, first_probes, end_probes], axis=1)
+        suspects = np.stack(
+            [tiles, terms.sources[rules], terms.targets[rules], *coupled, first_probes, end_probes], axis=1
+        )
         sums = xp.zeros((len(tiles), _SUMS), np.float64)
         device.run(
-            _probe, len(tiles), xp.asarray(suspects), self._tiling.layout, self._fields.volumes, couplings.device_offsets,
-            couplings.multipliers, xp.asarray(np.ascontiguousarray(offsets)), device.empty(len(tiles), 2, TILE), sums,
+            _probe,
+            len(tiles),
+            xp.asarray(suspects),
+            self._tiling.layout,
+            self._fields.volumes,
+            couplings.device_offsets,
+            couplings.multipliers,
+            xp.asarray(np.ascontiguousarray(offsets)),
+            device.empty(len(tiles), 2, TILE),
+            sums,
         )
         best, gains = device.to_host(sums[:, _GAINS:].argmax(axis=1)), device.to_host(sums[:, _GAINS:].max(axis=1))
         breaches, priced, multipliers, work = device.to_host(sums[:, :_GAINS]).T
         needed = gains > _NOISE * TILE
         return Findings(
-            np.bincount(rules, breaches, len(terms.rules)),
+            np.bincount(rules, breaches, len(terms.rules)).astype(np.float64),
             float(priced[np.isinf(terms.penalties[rules])].sum()),
             float(multipliers.sum()),
             float(work.sum()),
-            (tiles[needed], rules[needed], offsets[(first_probes + best)[needed]]),
+            (tiles[needed], rules[needed], offsets[(first_probes + best)[needed]], gains[needed]),
         )
 
     def exact_breaches(self, findings: Findings) -> Doubles:
@@ -75,9 +95,11 @@ class Prober:
         terms, device, volumes = self._terms, self._tiling.device, self._fields.volumes
         breaches = findings.breaches.copy()
         is_sampled = np.array([len(reach.offsets) > PROBES for reach in terms.neighbourhoods])
-        for rules, _, near in terms.reached(device, volumes.__getitem__, np.flatnonzero(is_sampled[terms.kinds])):
+        for rules, near in terms.reached(device, volumes.__getitem__, np.flatnonzero(is_sampled[terms.kinds])):
             for rule in rules:
-                breaches[rule] = float(device.xp.maximum(near + volumes[terms.targets[rule]] - 1, 0).sum(dtype=np.float64))
+                breaches[rule] = float(
+                    device.xp.maximum(near + volumes[terms.targets[rule]] - 1, 0).sum(dtype=np.float64)
+                )
         return breaches
 
     def _suspected(self) -> np.ndarray:
@@ -90,7 +112,16 @@ class Prober:
 
 
 def _probe(
-    item: int, lane: int, suspects: Ints, layout: Ints, fields: Floats, offsets: Ints, multipliers: Floats, probes: Ints, scratch: Floats, sums: Doubles,
+    item: int,
+    lane: int,
+    suspects: Ints,
+    layout: Ints,
+    fields: Floats,
+    offsets: Ints,
+    multipliers: Floats,
+    probes: Ints,
+    scratch: Floats,
+    sums: Doubles,
 ) -> None:
     suspect, bits = item * _COLUMNS, layout[PLANE_BITS]
     first_z, first_y, first_x = tile_origin(layout, suspects[suspect + _TILE])
@@ -105,7 +136,9 @@ def _probe(
         room = 1 - load_field(layout, fields, target, z, y, x)
         most = room
         for c in range(first, end):
-            near = load_field(layout, fields, source, z - offsets[3 * c], y - offsets[3 * c + 1], x - offsets[3 * c + 2])
+            near = load_field(
+                layout, fields, source, z - offsets[3 * c], y - offsets[3 * c + 1], x - offsets[3 * c + 2]
+            )
             work += load(multipliers, c * TILE + i) * (near - room)
             most = maximum(most, near)
         store(scratch, covered + i, most)
@@ -115,14 +148,23 @@ def _probe(
         for i in range(lane, TILE, STRIDE):
             if anywhere(load(scratch, covered + i) < 1):
                 z, y, x = within_tile(bits, i)
-                near = load_field(layout, fields, source, first_z + z - probes[3 * p], first_y + y - probes[3 * p + 1], first_x + x - probes[3 * p + 2])
+                near = load_field(
+                    layout,
+                    fields,
+                    source,
+                    first_z + z - probes[3 * p],
+                    first_y + y - probes[3 * p + 1],
+                    first_x + x - probes[3 * p + 2],
+                )
                 gain += maximum(near - load(scratch, covered + i), 0)
                 store(scratch, highest + i, maximum(load(scratch, highest + i), near))
         accumulate(sums, item * _SUMS + _GAINS + p - first_probe, gain)
     breaches, priced, total = 0.0, 0.0, 0.0
     for i in range(lane, TILE, STRIDE):
         z, y, x = within_tile(bits, i)
-        breach = load(scratch, highest + i) - (1 - load_field(layout, fields, target, first_z + z, first_y + y, first_x + x))
+        breach = load(scratch, highest + i) - (
+            1 - load_field(layout, fields, target, first_z + z, first_y + y, first_x + x)
+        )
         breaches += breach
         for c in range(first, end):
             priced += breach * load(multipliers, c * TILE + i)

@@ -17,16 +17,23 @@ def enclosed_by(inner: Labels, outer: Labels, labels: Iterable[int], *, penalty:
     return [Rule(inside, others, penalty=penalty)] if others else []
 
 
-def in_order(labels: Sequence[Labels], direction: Sequence[float], *, penalty: float = math.inf) -> list[Rule]:
-    """Going in `direction`, the labels come in this order. Any of them may be missing along a line.
+def in_order(
+    labels: Sequence[Labels], direction: Sequence[float], *, thickness: float | None = None, penalty: float = math.inf
+) -> list[Rule]:
+    """Going in `direction`, the labels come in this order.
 
-    Each rule sets all the earlier labels against all the later ones. Rules for pairs would relax far more loosely.
+    Any may be missing along a line, unless a `thickness` is given: then each is at least that thick between those
+    before and after it. Rules set all earlier labels against all later ones, as rules for pairs relax far more loosely.
     """
     groups = [as_group(label) for label in labels]
-    return [
-        Rule(sum(groups[cut:], ()), sum(groups[:cut], ()), direction=direction, within=math.inf, penalty=penalty)
-        for cut in range(1, len(groups))
-    ]
+
+    def rule(sources: list[tuple[int, ...]], targets: list[tuple[int, ...]], within: float) -> Rule:
+        return Rule(sum(sources, ()), sum(targets, ()), direction=direction, within=within, penalty=penalty)
+
+    rules = [rule(groups[cut:], groups[:cut], math.inf) for cut in range(1, len(groups))]
+    if thickness is not None:
+        rules += [rule(groups[:layer], groups[layer + 1 :], thickness) for layer in range(1, len(groups) - 1)]
+    return rules
 
 
 def rules_from_matrix(penalties: ArrayLike, labels: Sequence[int] | None = None, **reach: Any) -> list[Rule]:

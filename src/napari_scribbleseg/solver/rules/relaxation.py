@@ -1,5 +1,6 @@
 """The Potts model and the rules as one convex problem."""
 
+import math
 from dataclasses import replace
 from typing import Any
 
@@ -8,80 +9,104 @@ from numpy.typing import NDArray
 
 from napari_scribbleseg.solver.control import Control
 from napari_scribbleseg.solver.kernels.lanes import Bytes, Doubles
-from napari_scribbleseg.solver.potts.descent import COARSE_TOLERANCE, COARSEST_TILES, Descent
+from napari_scribbleseg.solver.potts.descent import COARSEST_TILES, SHORTEST_ROUND, Descent
 from napari_scribbleseg.solver.potts.problem import Problem
 from napari_scribbleseg.solver.potts.pyramid import coarsened
-from napari_scribbleseg.solver.potts.state import FIRST_OWN, State, U
+from napari_scribbleseg.solver.potts.state import State, U
 from napari_scribbleseg.solver.rules.couplings import Couplings
 from napari_scribbleseg.solver.rules.fields import Fields
 from napari_scribbleseg.solver.rules.pressure import Pressure
-from napari_scribbleseg.solver.rules.probing import Findings, Prober
+from napari_scribbleseg.solver.rules.probing import Prober
 from napari_scribbleseg.solver.rules.terms import Terms
 from napari_scribbleseg.solver.tiles import TILE
 
-TUNE = dict(log=0, price=1.0, coarse=0.02, lean=(0.1,0.3,1,3), lean_its=10, lean_tol=0.0)
+SURE = 0.75
+"""A pixel whose largest u is above this has made up its mind."""
+_COARSE_TOLERANCE, _COARSE_ITERATIONS = 0.05, 100
+_HARD_PRICE = 0.5  # In units of the force.
+_WAITING = 0.15  # The share of the uncovered breaches, the smallest, that gets no coupling yet. Most go by themselves.
+_FIRST_PACE, _PACES, _PACE_CHANGE = 0.3, (0.1, 5.0), 1.5
+_LEANS = 0.2, 1.0, 4.0  # In units of the force.
 
 
 class Relaxation(Descent):
     """A descent on costs that the rules' multipliers press on.
 
-    `force` is a typical difference between costs. It sets the multipliers' steps. A breach of a hard rule has no price,
-    so the primal energy counts it at its multipliers plus `force`: the gap then closes only as the breaches vanish.
+    `force` is a typical difference between costs. A breach of a hard rule has no price, so the primal energy counts it
+    at its multipliers plus a part of the force: the gap then closes only as the breaches vanish.
     """
 
-    def __init__(self, problem: Problem, terms: Terms, counted: Bytes, force: float, start: State | None, couplings: Couplings) -> None:
-        costs = problem.device.empty(*problem.costs.shape)
-        costs[...] = problem.costs
-        super().__init__(replace(problem, costs=costs), start)
+    def __init__(
+        self, problem: Problem, terms: Terms, counted: Bytes, force: float, start: State | None, couplings: Couplings
+    ) -> None:
+        super().__init__(replace(problem, costs=problem.device.empty(*problem.costs.shape)), start)
         self.couplings = couplings
-        self._base = self._true_costs = problem.costs
-        self._terms, self._force = terms, force
+        self.is_exact = True
+        """Whether the gap is checked at all offsets before it is believed."""
+        self._costs, self._terms, self._force, self._pace = problem.costs, terms, force, _FIRST_PACE
+        self._prices = np.where(np.isinf(terms.penalties), _HARD_PRICE * force, terms.penalties)
         self._fields = Fields(terms, self.state, counted)
         self._prober = Prober(terms, self._fields, problem.tiling)
         self._plain_steps = self._iteration.primal_steps.copy()
-        self._pressure = self._new_pressure()
-        self._pressure.press()
+        self._restart()
 
-    def harden(self, tolerance: float, control: Control) -> None:
-        """Make u whole, by leaning the costs ever more towards the labels that lead and solving again.
+    def harden(self, control: Control) -> None:
+        """Make u whole, by leaning the costs ever more towards the labels that lead, and iterating.
 
         Rules make the relaxation loose: two labels that must keep apart can both be one half along their border.
         """
-        for turn, lean in enumerate(TUNE["lean"]):
-            control.report(turn / len(TUNE["lean"]))
-            u = self.state.pool[:, U : U + TILE][self.state.slots]
-            if TUNE["log"]: print("fractional", int((u.max(axis=1) < 0.75).sum()))
-            if u.max(axis=1).min() > 0.75:
+        true_costs, self._costs, self.is_exact = self._costs, self._costs.copy(), False
+        for turn, lean in enumerate(_LEANS):
+            control.report(turn / len(_LEANS))
+            tiles = self.problem.device.xp.flatnonzero(self.state.unsettled)
+            u = self.state.pool[:, U : U + TILE][self.state.slots[tiles]]
+            if not (u.max(axis=1) <= SURE).any():
                 return
-            self._base = self._true_costs + lean * self._force * (1 - u)
-            self.problem.costs[...] = self._base
-            self._pressure = self._new_pressure()
-            self._pressure.press()
-            self._changed[...] = True
-            self.run(tolerance * TUNE["lean_tol"], Control(cancel=control.cancel), TUNE["lean_its"])
+            self._costs[tiles] = true_costs[tiles] + lean * self._force * (1 - u)
+            self._restart()
+            self.run(0, Control(cancel=control.cancel), SHORTEST_ROUND)
 
-    def _new_pressure(self) -> Pressure:
-        return Pressure(self.couplings, self._terms, self._fields, self.state, self._base, self.problem.costs, self._force)
+    def _restart(self) -> None:
+        self.problem.costs[...] = self._costs
+        self._changed[...] = True
+        self._renew_pressure()
+        self._pressure.press()
+
+    def _renew_pressure(self) -> None:
+        steps = self._pace * np.minimum(self._terms.penalties, self._force)
+        self._pressure = Pressure(
+            self.couplings, self._terms, steps, self._fields, self.state, self._costs, self.problem.costs
+        )
 
     def _measure(self, tolerance: float) -> tuple[float, float]:
-        pressed_energy, gap = super()._measure(tolerance)
+        pressed_energy, self._potts_gap = super()._measure(tolerance)
         self._fields.update(self._changed)
         found = self._findings = self._prober.probe(self.couplings)
         lagrangian = pressed_energy - found.multipliers
-        dual = max(lagrangian - gap, 0)
-        energy = lagrangian - found.work + self._price(found, found.breaches)
-        if energy - dual <= tolerance * energy:
-            energy = lagrangian - found.work + self._price(found, self._prober.exact_breaches(found))
-        if TUNE["log"]: print(self.problem.tiling.shape, len(self.history) and self.history[-1][0], "E %.1f D %.1f tvgap %.1f breach %.1f" % (energy, dual, gap, found.breaches.sum()), len(self.couplings.tiles), len(found.missing[0]), self.state.used)
-        return max(energy, 0), max(energy - dual, 0)
+        dual = max(lagrangian - self._potts_gap, 0)
 
-    def _price(self, found: Findings, breaches: Doubles) -> float:
-        prices = np.where(np.isinf(self._terms.penalties), TUNE["price"] * self._force, self._terms.penalties)
-        return float(prices @ breaches) + found.priced_breaches
+        def primal(breaches: Doubles) -> float:
+            return max(lagrangian - found.work + found.priced_breaches + float(self._prices @ breaches), dual)
+
+        energy = primal(found.breaches)
+        if self.is_exact and energy - dual <= tolerance * energy:
+            energy = primal(self._prober.exact_breaches(found))
+        return energy, energy - dual
 
     def _needy_tiles(self, spare: float) -> NDArray[Any]:
-        self.couplings = self.couplings.renewed(*self._findings.missing)
-        self._pressure = self._new_pressure()
+        """Also renews the couplings, and quickens their steps if the rules' part of the gap lags behind."""
+        _, primal, dual = self.history[-1]
+        if len(self.history) > 2:
+            lag = math.sqrt(max(primal - dual - self._potts_gap, 0) / (self._potts_gap or 1e-30))
+            self._pace = float(np.clip(self._pace * np.clip(lag, 1 / _PACE_CHANGE, _PACE_CHANGE), *_PACES))
+        tiles, rules, offsets, gains = self._findings.missing
+        worth = gains * self._prices[rules]
+        order = np.argsort(worth, kind="stable")
+        taken = order[np.cumsum(worth[order]) > _WAITING * worth.sum()]
+        if len(self.history) == 1 and self._potts_gap > 0.2 * primal:
+            taken = taken[:0]  # The start is too rough to show where rules bind.
+        self.couplings = self.couplings.renewed(tiles[taken], rules[taken], offsets[taken])
+        self._renew_pressure()
         needy: NDArray[Any] = super()._needy_tiles(spare) | self._pressure.tiles
         return needy
 
@@ -94,16 +119,16 @@ class Relaxation(Descent):
             self._pressure.step(last=not left)
 
 
-def relax(problem: Problem, terms: Terms, counted: Bytes, force: float, tolerance: float, control: Control, start: State | None = None) -> Relaxation:
-    """Solve the relaxed problem, from `start` or else from coarse to fine."""
-    couplings = Couplings.none(problem.tiling)
-    if start is None and problem.tiling.size > COARSEST_TILES:
-        coarse = coarsened(problem)
-        factors = np.where(np.less(coarse.tiling.shape, problem.tiling.shape), 2, 1)
-        thinned = counted[tuple(slice(None, None, factor) for factor in factors)].copy()
-        solved = relax(coarse, terms.coarsened(factors), thinned, force, max(tolerance, TUNE["coarse"]), control.part(0, 0.3))
-        start, couplings, control = solved.state, solved.couplings.refined(problem.tiling, factors), control.part(0.3, 1)
-        del solved
-    relaxation = Relaxation(problem, terms, counted, force, start, couplings)
-    relaxation.run(tolerance, control)
-    return relaxation
+def started(
+    problem: Problem, terms: Terms, counted: Bytes, force: float, control: Control, start: State | None = None
+) -> Relaxation:
+    """A relaxation that starts from `start`, or else from rough answers to ever finer problems."""
+    if start is not None or problem.tiling.size <= COARSEST_TILES:
+        return Relaxation(problem, terms, counted, force, start, Couplings.none(problem.tiling))
+    coarse = coarsened(problem)
+    factors = np.where(np.less(coarse.tiling.shape, problem.tiling.shape), 2, 1)
+    thinned = counted[tuple(slice(None, None, factor) for factor in factors)].copy()
+    rough = started(coarse, terms.coarsened(factors), thinned, force, control.part(0, 0.3))
+    rough.is_exact = False
+    rough.run(_COARSE_TOLERANCE, control.part(0.3, 1), _COARSE_ITERATIONS)
+    return Relaxation(problem, terms, counted, force, rough.state, rough.couplings.refined(problem.tiling, factors))

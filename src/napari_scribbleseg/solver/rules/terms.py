@@ -1,6 +1,6 @@
 """Rules in the solver's terms: label indices, offsets and tables."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_scribbleseg.solver.kernels.device import Device
-from napari_scribbleseg.solver.kernels.lanes import Doubles, Ints
+from napari_scribbleseg.solver.kernels.lanes import Doubles, Floats, Ints
 from napari_scribbleseg.solver.region import Region
 from napari_scribbleseg.solver.rules.dilation import dilated
 from napari_scribbleseg.solver.rules.neighbourhood import Neighbourhood
@@ -45,7 +45,8 @@ class Terms:
             return None
         fields: dict[tuple[tuple[int, ...], bool], int] = {}
         kinds: dict[object, int] = {}
-        neighbourhoods, rows = [], []
+        neighbourhoods: list[Neighbourhood] = []
+        rows = []
         for rule in rules:
             if unknown := set(rule.sources + rule.targets).difference(ids):
                 raise ValueError(
@@ -73,19 +74,21 @@ class Terms:
         return np.isin(np.arange(len(self.members)), [self.sources[self.hard], self.targets[self.hard]])
 
     def coarsened(self, factors: Ints) -> "Terms":
-        """For pixels that are larger by these factors. A rule that reaches no such pixel does nothing there."""
+        """For pixels that are larger by these factors. Rules of short reach do nothing there."""
         return replace(self, neighbourhoods=tuple(reach.divided(factors) for reach in self.neighbourhoods))
 
-    def reached(self, device: Device, volume_of: Any, rules: Ints, *, backwards: bool = False) -> Iterator[tuple[Ints, int, Any]]:
+    def reached(
+        self, device: Device, volume_of: Callable[[int], NDArray[Any]], rules: Ints, *, backwards: bool = False
+    ) -> Iterator[tuple[Ints, Floats]]:
         """Dilate each source field of some rules once, or `backwards` each target field.
 
-        `volume_of` gives a field's volume. Yields the rules that share a dilation, their field, and the dilation.
+        `volume_of` gives a field's volume. Yields the rules that share a dilation, and the dilation.
         """
         keys = (self.targets if backwards else self.sources)[rules] * len(self.neighbourhoods) + self.kinds[rules]
         for key in np.unique(keys).tolist():
             field, kind = divmod(key, len(self.neighbourhoods))
             reach = self.neighbourhoods[kind]
-            yield rules[keys == key], field, dilated(device, volume_of(field), reach.mirrored if backwards else reach)
+            yield rules[keys == key], dilated(device, volume_of(field), reach.mirrored if backwards else reach)
 
 
 def _checked(rules: Any) -> tuple[Rule, ...]:

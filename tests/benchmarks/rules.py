@@ -1,0 +1,138 @@
+"""What rules gain on real cases, and what they cost.
+
+python tests/benchmarks/rules.py CASES [accuracy] [reach] [matrix]
+"""
+
+import argparse
+import sys
+from pathlib import Path
+
+import numpy as np
+from case_files import read_set
+from scipy import ndimage as ndi
+from timing import best_of, peak_bytes
+
+from napari_scribbleseg.solver import Rule, Segmenter, in_order, learn_rules, rules_from_matrix, segment, solve
+
+sys.path.append(str(Path(__file__).parents[1]))
+from phantoms import many_regions
+
+LAYERS = range(1, 11)
+
+
+def out_of_order(labels):
+    return np.sum(labels < np.maximum.accumulate(labels, axis=0))
+
+
+def bare_axon(labels):
+    return np.sum(ndi.binary_dilation(labels == 3, np.ones((3, 3))) & (labels == 1))
+
+
+def learned(**reach):
+    return lambda case, others: learn_rules([other.truth for other in others], spacing=case.spacing, **reach)
+
+
+# For each set, an independent count of violations and the rules to try.
+TRIALS = {
+    "axons-sem": (bare_axon, {"axon never touches background": lambda *_: [Rule(3, 1)]}),
+    "retina-oct": (
+        out_of_order,
+        {
+            "layers in order": lambda *_: in_order(LAYERS, (1, 0)),
+            "in order, at least 1 pixel thick": lambda case, _: in_order(LAYERS, (1, 0), thickness=case.spacing[0]),
+            "in order, at least 3 pixels thick": lambda case, _: in_order(
+                LAYERS, (1, 0), thickness=3 * case.spacing[0]
+            ),
+            "learned, touching": learned(),
+            "learned, 10 pixels down": learned(direction=(1, 0), within=10),
+        },
+    ),
+    "heart-mri": (
+        None,
+        {
+            "learned, within 3 mm": learned(within=3),
+            "learned, within 6 mm": learned(within=6),
+            "learned, touching": learned(),
+        },
+    ),
+}
+
+
+def accuracy(root):
+    print("| set | rules | Dice | cases better, worse | violations |\n|---|---|---|---|---|")
+    for name, (count, trials) in TRIALS.items():
+        cases, plain = read_set(root / name), None
+        segmenters = [Segmenter(case.image, **case.geometry) for case in cases]
+        for trial, make in ({"none": lambda *_: ()} | trials).items():
+            found = [
+                segmenter.update(case.scribbles, rules=make(case, [c for c in cases if c is not case])).labels
+                for case, segmenter in zip(cases, segmenters, strict=True)
+            ]
+            dice = np.array([case.dice_by_label(labels).mean() for case, labels in zip(cases, found, strict=True)])
+            plain = dice if plain is None else plain
+            violations = sum(map(count, found)) if count else ""
+            print(
+                f"| {name} | {trial} | {dice.mean():.3f} | {sum(dice > plain)}, {sum(dice < plain)} | {violations} |",
+                flush=True,
+            )
+
+
+def reach(root):
+    print("| set | hard rule | `solve`, ms | ratio | `segment`, ms | ratio |\n|---|---|---|---|---|---|")
+    for name, trial, rules in [
+        ("axons-sem", "touching", [Rule(3, 1)]),
+        ("axons-sem", "5 pixels", [Rule(3, 1, within=5)]),
+        ("retina-oct", "ten layers in order", in_order(LAYERS, (1, 0))),
+        ("heart-mri", "3 pixels, 3D", [Rule(4, (1, 2), within=3)]),
+        *[("ovary", f"{radius} pixels", [Rule(3, 1, within=radius)]) for radius in (10, 20, 40)],
+        ("neurons-tem", "40 pixels", [Rule(3, 2, within=40)]),
+    ]:
+        (case,) = read_set(root / name, 1)
+        cells = [f"{ruled * 1e3:.0f} | {ruled / plain:.1f}" for plain, ruled in seconds_without_and_with(case, rules)]
+        print("", name, trial, *cells, "", sep=" | ", flush=True)
+
+
+def seconds_without_and_with(case, rules):
+    geometry = case.geometry | {"spacing": np.divide(case.spacing, min(case.spacing))}
+    term, shape = segment(case.image, case.scribbles, **geometry, device="cpu")._posterior.term, case.truth.shape
+    problem = {
+        "edge_weights": term.edge_weights.reshape(shape),
+        "smoothness": term.smoothness,
+        "spacing": geometry["spacing"],
+    }
+    for work in [
+        lambda rules: solve(term.costs.reshape(-1, *shape), scribbles=case.scribbles, **problem, rules=rules),
+        lambda rules: segment(case.image, case.scribbles, **geometry, rules=rules),
+    ]:
+        yield [best_of(lambda work=work, chosen=chosen: work(chosen))[0] for chosen in ((), rules)]
+
+
+def matrix(_root):
+    costs, truth = many_regions()
+    box = np.ones((9, 9))
+    penalties = np.zeros((21, 21))
+    for rule in learn_rules(truth, footprint=box):
+        penalties[rule.label - 1, rule.avoid - 1] = 2 * rule.penalty
+    print("| 21 labels at 320x213 | rules | s | MiB | gap | right pixels |\n|---|---|---|---|---|---|")
+    for trial, rules in [
+        ("no rules", []),
+        ("learned, 9x9", rules_from_matrix(penalties, footprint=box)),
+        ("learned, a sample of 10 offsets", rules_from_matrix(penalties, footprint=box, sample=10)),
+        ("learned, plus 1 on every pair", rules_from_matrix(penalties + 1, footprint=box)),
+    ]:
+        peak = peak_bytes(lambda rules=rules: solve(costs, rules=rules))
+        seconds, result = best_of(lambda rules=rules: solve(costs, rules=rules))
+        print(
+            f"| {trial} | {len(rules)} | {seconds:.2f} | {peak / 2**20:.0f} | {result.gap:.4f} | {np.mean(result.labels == truth):.3f} |",
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (accuracy, reach, matrix)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cases", type=Path)
+    parser.add_argument("parts", nargs="*", default=list(parts))
+    arguments = parser.parse_args()
+    for part in arguments.parts:
+        parts[part](arguments.cases)
