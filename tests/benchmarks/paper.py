@@ -12,6 +12,7 @@ from unittest.mock import patch
 import numpy as np
 from case_files import read_set
 from scipy import ndimage as ndi
+from timing import heading, row
 
 from napari_scribbleseg.solver import Settings, segment
 from napari_scribbleseg.solver.paper_model import model
@@ -65,7 +66,7 @@ def report(name, cases, device, changes=(), published=None):
         published or "",
         f"{seconds:.3f}",
     )
-    print("", name, *cells, "", sep=" | ", flush=True)
+    row(name, *cells)
 
 
 def moved(case, rng):
@@ -119,7 +120,7 @@ def main():
     if arguments.plot:
         plot([wide[0], wide[len(wide) // 12]], device, arguments.plot)
 
-    print("| | Dice by case | by segment | paper | s |\n|---|---|---|---|---|")
+    heading("", "Dice by case", "by segment", "paper", "s")
     for name, radius, changes, published in ROWS[: 1 if arguments.headline else None]:
         report(name, wide if radius == 6 else [case.widened(radius) for case in thin], device, changes, published)
     if arguments.headline:

@@ -13,7 +13,7 @@ import maxflow
 import numpy as np
 from case_files import read_set, set_folders
 from scipy.stats import gmean
-from timing import best_of
+from timing import best_of, heading, row
 
 from napari_scribbleseg.solver import Settings, segment, solve
 
@@ -57,7 +57,7 @@ def main():
     parser.add_argument("--sets", nargs="+")
     parser.add_argument("--most", type=int, default=2, help="cases a set")
     arguments = parser.parse_args()
-    print("| set | labels | ours, ms | PyMaxflow, ms | ratio | same label |\n|---|---|---|---|---|---|")
+    heading("set", "labels", "ours, ms", "PyMaxflow, ms", "ratio", "same label")
     ratios = {"two labels": [], "more labels": []}
     for folder in (
         [arguments.cases / name for name in arguments.sets] if arguments.sets else set_folders(arguments.cases)
@@ -68,10 +68,7 @@ def main():
                 ours, theirs, same = gmean([compare(*problem) for problem in chosen])
                 found.append(theirs / ours)
                 labels = max(len(costs) for costs, _ in chosen)
-                print(
-                    f"| {folder.name} | {labels} | {ours * 1e3:.1f} | {theirs * 1e3:.0f} | {found[-1]:.1f} | {same:.3f} |",
-                    flush=True,
-                )
+                row(folder.name, labels, f"{ours * 1e3:.1f}", f"{theirs * 1e3:.0f}", f"{found[-1]:.1f}", f"{same:.3f}")
     for kind, found in ratios.items():
         if found:
             print(f"{kind}: {gmean(found):.1f}x as a geometric mean, and {min(found):.1f}x at the least")

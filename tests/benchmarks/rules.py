@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from case_files import read_set
 from scipy import ndimage as ndi
-from timing import best_of, peak_bytes
+from timing import best_of, heading, peak_bytes, row
 
 from napari_scribbleseg.solver import Rule, Segmenter, in_order, learn_rules, rules_from_matrix, segment, solve
 
@@ -59,7 +59,7 @@ TRIALS = {
 
 
 def accuracy(root):
-    print("| set | rules | Dice | cases better, worse | violations |\n|---|---|---|---|---|")
+    heading("set", "rules", "Dice", "cases better, worse", "violations")
     for name, (count, trials) in TRIALS.items():
         cases, plain = read_set(root / name), None
         segmenters = [Segmenter(case.image, **case.geometry) for case in cases]
@@ -71,14 +71,11 @@ def accuracy(root):
             dice = np.array([case.dice_by_label(labels).mean() for case, labels in zip(cases, found, strict=True)])
             plain = dice if plain is None else plain
             violations = sum(map(count, found)) if count else ""
-            print(
-                f"| {name} | {trial} | {dice.mean():.3f} | {sum(dice > plain)}, {sum(dice < plain)} | {violations} |",
-                flush=True,
-            )
+            row(name, trial, f"{dice.mean():.3f}", f"{sum(dice > plain)}, {sum(dice < plain)}", violations)
 
 
 def reach(root):
-    print("| set | hard rule | `solve`, ms | ratio | `segment`, ms | ratio |\n|---|---|---|---|---|---|")
+    heading("set", "hard rule", "`solve`, ms", "ratio", "`segment`, ms", "ratio")
     for name, trial, rules in [
         ("axons-sem", "touching", [Rule(3, 1)]),
         ("axons-sem", "5 pixels", [Rule(3, 1, within=5)]),
@@ -89,7 +86,7 @@ def reach(root):
     ]:
         (case,) = read_set(root / name, 1)
         cells = [f"{ruled * 1e3:.0f} | {ruled / plain:.1f}" for plain, ruled in seconds_without_and_with(case, rules)]
-        print("", name, trial, *cells, "", sep=" | ", flush=True)
+        row(name, trial, *cells)
 
 
 def seconds_without_and_with(case, rules):
@@ -113,7 +110,7 @@ def matrix(_root):
     penalties = np.zeros((21, 21))
     for rule in learn_rules(truth, footprint=box):
         penalties[rule.label - 1, rule.avoid - 1] = 2 * rule.penalty
-    print("| 21 labels at 320x213 | rules | s | MiB | gap | right pixels |\n|---|---|---|---|---|---|")
+    heading("21 labels at 320x213", "rules", "s", "MiB", "gap", "right pixels")
     for trial, rules in [
         ("no rules", []),
         ("learned, 9x9", rules_from_matrix(penalties, footprint=box)),
@@ -122,9 +119,13 @@ def matrix(_root):
     ]:
         peak = peak_bytes(lambda rules=rules: solve(costs, rules=rules))
         seconds, result = best_of(lambda rules=rules: solve(costs, rules=rules))
-        print(
-            f"| {trial} | {len(rules)} | {seconds:.2f} | {peak / 2**20:.0f} | {result.gap:.4f} | {np.mean(result.labels == truth):.3f} |",
-            flush=True,
+        row(
+            trial,
+            len(rules),
+            f"{seconds:.2f}",
+            f"{peak / 2**20:.0f}",
+            f"{result.gap:.4f}",
+            f"{np.mean(result.labels == truth):.3f}",
         )
 
 

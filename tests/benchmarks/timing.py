@@ -1,4 +1,4 @@
-"""Times and peak memory."""
+"""Times, peak memory, and the tables that show them."""
 
 import time
 import tracemalloc
@@ -22,3 +22,14 @@ def peak_bytes(work):
         return tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
+
+
+def heading(*names):
+    """Start a Markdown table."""
+    print()
+    row(*names)
+    print("|---" * len(names) + "|")
+
+
+def row(*cells):
+    print("|", " | ".join(map(str, cells)), "|", flush=True)

@@ -88,7 +88,7 @@ SMALL_RULES = [
 
 
 @pytest.mark.parametrize("rules", SMALL_RULES)
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(6))
 def test_labels_are_within_five_percent_of_an_integer_program(rules, seed):
     pytest.importorskip("cvxpy")
     rng = np.random.default_rng(seed)

@@ -46,7 +46,7 @@ class Couplings:
     def renewed(self, tiles: Ints, rules: Ints, offsets: Ints) -> "Couplings":
         """With these new ones, and without those whose multipliers are all 0."""
         device, xp = self.tiling.device, self.tiling.device.xp
-        kept = np.flatnonzero(device.to_host((self.multipliers > 0).any(axis=1)))
+        kept = np.flatnonzero(device.to_host(xp.any(self.multipliers > 0, axis=1)))
         tiles, rules, offsets = (
             np.r_[self.tiles[kept], tiles],
             np.r_[self.rules[kept], rules],

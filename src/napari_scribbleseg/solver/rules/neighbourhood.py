@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from napari_scribbleseg.solver.kernels.lanes import Ints
+from napari_scribbleseg.solver.kernels.lanes import Doubles, Ints
 from napari_scribbleseg.solver.region import Region
 from napari_scribbleseg.solver.rules.rule import Rule
 
@@ -65,10 +65,10 @@ class Neighbourhood:
         if len(self.offsets) <= PROBES:
             return self.offsets
         quantiles = (np.arange(PROBES) + draw * (5**0.5 - 1) / 2 % 1) / PROBES
-        return self.offsets[np.unique(np.searchsorted(self._odds, quantiles * self._odds[-1]))]
+        return self.offsets.take(np.unique(np.searchsorted(self._odds, quantiles * self._odds[-1])), axis=0)
 
     @cached_property
-    def _odds(self) -> np.ndarray:
+    def _odds(self) -> Doubles:
         """Cumulative. Most go to the rim, where a rule binds, and the rest evenly to all scales."""
         reach = abs(self.offsets).max(axis=0)
         keys = np.ravel_multi_index(tuple((self.offsets + reach + 1).T), 2 * reach + 3)
@@ -85,22 +85,25 @@ class Neighbourhood:
         return axis, offsets[starts], np.diff(np.r_[starts, len(offsets)])
 
 
-def _offsets(rule: Rule, steps: np.ndarray, lengths: Ints, axes: tuple[int, ...]) -> Ints:
+def _offsets(rule: Rule, steps: Doubles, lengths: Ints, axes: tuple[int, ...]) -> Ints:
     """In the user's axes."""
+    offsets: Ints
     if rule.footprint is not None:
         footprint = np.array(rule.footprint)
         _check_axes("footprint", footprint.ndim, len(steps))
-        return np.argwhere(footprint) - np.array(footprint.shape) // 2
-    if rule.direction is not None:
+        offsets = np.argwhere(footprint) - np.array(footprint.shape) // 2
+    elif rule.direction is not None:
         _check_axes("direction", len(rule.direction), len(steps))
         step = np.divide(rule.direction, np.abs(rule.direction).max())
         count = 1 if rule.within is None else _pixels(rule.within, float(np.linalg.norm(step * steps)), lengths.max())
-        return np.rint(np.arange(1, count + 1)[:, None] * step).astype(np.int64)
-    if rule.within is None:
-        return _box(np.minimum(lengths - 1, 1))
-    _pixels(rule.within, min(steps[list(axes)], default=rule.within), 1)
-    box = _box(np.minimum(rule.within * _RIM / steps, lengths - 1).astype(np.int64))
-    return box[np.linalg.norm(box * (steps / rule.within), axis=1) <= _RIM]
+        offsets = np.rint(np.arange(1, count + 1)[:, None] * step).astype(np.int64)
+    elif rule.within is None:
+        offsets = _box(np.minimum(lengths - 1, 1))
+    else:
+        _pixels(rule.within, min(steps[list(axes)], default=rule.within), 1)
+        box = _box(np.minimum(rule.within * _RIM / steps, lengths - 1).astype(np.int64))
+        offsets = box[np.linalg.norm(box * (steps / rule.within), axis=1) <= _RIM]
+    return offsets
 
 
 def _check_axes(name: str, given: int, wanted: int) -> None:

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from napari_scribbleseg.solver.kernels.lanes import (
     STRIDE,
@@ -102,7 +103,7 @@ class Prober:
                 )
         return breaches
 
-    def _suspected(self) -> np.ndarray:
+    def _suspected(self) -> NDArray[np.bool_]:
         """By tile and rule, whether the fields are high enough nearby for a breach."""
         terms, device, peaks = self._terms, self._tiling.device, self._fields.peaks()
         grids = peaks.reshape(-1, *self._tiling.counts)

@@ -20,13 +20,12 @@ from napari_scribbleseg.solver.rules.probing import Prober
 from napari_scribbleseg.solver.rules.terms import Terms
 from napari_scribbleseg.solver.tiles import TILE
 
-SURE = 0.75
-"""A pixel whose largest u is above this has made up its mind."""
+_WHOLE = 0.75  # A pixel whose largest u is above this has made up its mind.
 _COARSE_TOLERANCE, _COARSE_ITERATIONS = 0.05, 100
 _HARD_PRICE = 0.5  # In units of the force.
 _WAITING = 0.15  # The share of the uncovered breaches, the smallest, that gets no coupling yet. Most go by themselves.
 _FIRST_PACE, _PACES, _PACE_CHANGE = 0.3, (0.1, 5.0), 1.5
-_LEANS = 0.2, 1.0, 4.0  # In units of the force.
+_LEANS = 0.5, 3.0  # In units of the force.
 
 
 class Relaxation(Descent):
@@ -60,7 +59,7 @@ class Relaxation(Descent):
             control.report(turn / len(_LEANS))
             tiles = self.problem.device.xp.flatnonzero(self.state.unsettled)
             u = self.state.pool[:, U : U + TILE][self.state.slots[tiles]]
-            if not (u.max(axis=1) <= SURE).any():
+            if not (u.max(axis=1) <= _WHOLE).any():
                 return
             self._costs[tiles] = true_costs[tiles] + lean * self._force * (1 - u)
             self._restart()

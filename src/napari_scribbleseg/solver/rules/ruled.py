@@ -14,11 +14,14 @@ from napari_scribbleseg.solver.potts.rounding import energy_of, rounded
 from napari_scribbleseg.solver.potts.state import State
 from napari_scribbleseg.solver.rules.enforcement import obey_strokes, repaired
 from napari_scribbleseg.solver.rules.labelled import Labelled
-from napari_scribbleseg.solver.rules.relaxation import SURE, started
+from napari_scribbleseg.solver.rules.relaxation import started
 from napari_scribbleseg.solver.rules.terms import Terms
 from napari_scribbleseg.solver.solution import Solution
 
 _LARGEST_FORCE = 4.0  # The problem is scaled to keep to this, so that coarser levels do not cap typical costs.
+_GOOD_ENOUGH = 1.05  # Labels within this factor of the dual energy need no second rounding.
+_SURE = 0.6, 0.99  # The other roundings fix the pixels whose largest u is above these.
+_DETERRENT = 1000.0  # Stands in for a hard rule's penalty.
 
 
 def solve_with_rules(
@@ -31,41 +34,45 @@ def solve_with_rules(
     control: Control,
     start: State | None,
 ) -> Solution:
-    """Relax, round in one way or two, repair what is left, and keep the better labels."""
+    """Relax, round, and repair what is left. If that may be far from the best, try other roundings."""
     costs, counted = obey_strokes(device, terms, term.costs, constraints)
     typical = _typical_difference(device, term.costs)
     problem = Problem.from_volumes(
         device, costs, term.edge_weights, term.smoothness, constraints, spacing, typical / _LARGEST_FORCE
     )
-    fines = np.where(np.isinf(terms.penalties), 0, terms.penalties / term.sharpness)
     terms = replace(terms, penalties=terms.penalties / term.sharpness / problem.scale)
     relaxation = started(problem, terms, counted, max(typical / problem.scale, 1.0), control.part(0, 0.3), start)
     relaxation.run(tolerance, control.part(0.3, 0.8))
     history = list(relaxation.history)
 
-    candidates = []
-    if fines.any():
-        # Where every pair of labels has a price, u spreads thinly over many along their borders, and leaning on it
-        # leaves specks. Fixing the sure pixels, and solving again against those alone, does not.
-        indices = rounded(relaxation.state, SURE)
-        sure = (indices < len(costs)) & (constraints != OUTSIDE)
-        fined = costs + Labelled(device, terms, indices, sure).conflicts(fines)
-        fixed = device.xp.where(sure & (constraints == FREE), indices + FIXED, constraints)
-        rest = Problem.from_volumes(device, fined, term.edge_weights, term.smoothness, fixed, spacing)
-        candidates.append(rounded(minimise(rest, tolerance, control.part(0.8, 0.85)).state))
-    relaxation.harden(control.part(0.85, 0.95))
-    candidates.append(rounded(relaxation.state))
+    partial_roundings = [rounded(relaxation.state, above) for above in _SURE]
+    relaxation.harden(control.part(0.8, 1))
+
+    def around(sure: Shorts) -> Shorts:
+        """Fix the sure pixels, and solve again against those alone.
+
+        Where every pair of labels has a price, u spreads thinly over many along their borders. Leaning on it leaves
+        specks there, and this does not.
+        """
+        is_sure = (sure < len(costs)) & (constraints != OUTSIDE)
+        prices = np.minimum(terms.penalties, _DETERRENT) * problem.scale
+        priced = costs + Labelled(device, terms, sure, is_sure).conflicts(prices)
+        fixed = device.xp.where(is_sure & (constraints == FREE), sure + FIXED, constraints)
+        rest = Problem.from_volumes(device, priced, term.edge_weights, term.smoothness, fixed, spacing)
+        return rounded(minimise(rest, tolerance, Control(cancel=control.cancel)).state)
 
     def finished(candidate: Shorts) -> Solution:
         indices, unrepaired = repaired(device, terms, costs, counted, candidate)
         found = Labelled(device, terms, indices, constraints != OUTSIDE).violations()
-        energy = (
-            energy_of(problem, indices) + float(sum(fines[rule] * len(found[rule]) for rule in found)) / problem.scale
-        )
+        fines = [terms.penalties[rule] * len(found[rule]) for rule in found if rule not in terms.hard]
+        energy = energy_of(problem, indices) + float(sum(fines))
         violations = [(terms.rules[rule], places) for rule, places in found.items()]
         return Solution(problem, relaxation.state, history, indices, energy, violations, unrepaired)
 
-    return min(map(finished, candidates), key=lambda solution: (solution.unrepaired, solution.energy))
+    solutions = [finished(rounded(relaxation.state))]
+    if solutions[0].unrepaired or solutions[0].energy > _GOOD_ENOUGH * history[-1].dual:
+        solutions += [finished(around(sure)) for sure in partial_roundings]
+    return min(solutions, key=lambda solution: (solution.unrepaired, solution.energy))
 
 
 def _typical_difference(device: Device, costs: Floats) -> float:
