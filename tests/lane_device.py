@@ -7,6 +7,7 @@ from functools import cache
 
 import numba
 import numpy as np
+from strict_arrays import Strict, StrictModule
 
 from napari_scribbleseg import solver
 from napari_scribbleseg.solver.kernels.binding import Binder, checked, is_phased
@@ -46,7 +47,7 @@ class LaneDevice:
     """Checks array bounds, and fills new arrays with NaN. A race between lanes makes the seed matter."""
 
     name = "lanes"
-    xp = np
+    xp = StrictModule()
     width = 8
 
     def __init__(self, seed=0):
@@ -55,11 +56,11 @@ class LaneDevice:
 
     def run(self, kernel, items, *arguments, phases=1):
         self.kernels_run.add(kernel)
-        flat = tuple(a.ravel() if a.ndim else a for a in checked(kernel, arguments))
+        flat = tuple(a.values.ravel() if a.ndim else a for a in checked(kernel, arguments))
         _launcher(kernel)(phases, self.rng.permutation(items * LANES), flat)
 
     def empty(self, *shape):
-        return np.full(shape, np.nan, np.float32)
+        return Strict(np.full(shape, np.nan, np.float32))
 
     def to_host(self, array):
-        return array
+        return array.values if isinstance(array, Strict) else array

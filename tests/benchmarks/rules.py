@@ -4,18 +4,16 @@ python tests/benchmarks/rules.py CASES [accuracy] [reach] [matrix]
 """
 
 import argparse
-import sys
 from pathlib import Path
 
 import numpy as np
 from case_files import read_set
+from generated import many_regions
 from scipy import ndimage as ndi
 from timing import best_of, heading, peak_bytes, row
 
 from napari_scribbleseg.solver import Rule, Segmenter, in_order, learn_rules, rules_from_matrix, segment, solve
 
-sys.path.append(str(Path(__file__).parents[1]))
-from phantoms import many_regions
 
 LAYERS = range(1, 11)
 

@@ -25,7 +25,7 @@ _COARSE_TOLERANCE, _COARSE_ITERATIONS = 0.05, 100
 _HARD_PRICE = 0.5  # In units of the force.
 _WAITING = 0.15  # The share of the uncovered breaches, the smallest, that gets no coupling yet. Most go by themselves.
 _FIRST_PACE, _PACES, _PACE_CHANGE = 0.3, (0.1, 5.0), 1.5
-_LEANS = 0.5, 3.0  # In units of the force.
+_LEANS = 0.5, 2.0, 8.0  # In units of the force.
 
 
 class Relaxation(Descent):
