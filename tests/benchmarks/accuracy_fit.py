@@ -3,7 +3,7 @@
 python tests/benchmarks/accuracy_fit.py CASES [--leave-out] [--ablate]
 
 Prints the tables for default_model/weights.py. The loss is soft Dice on a sample of each case's pixels, with the
-case's own strokes and again after some corrections. The scores are those of `segment` on the cases as they are.
+case's own strokes, wider ones and corrections. The scores are those of `segment` on the cases as they are.
 """
 
 import argparse
@@ -12,24 +12,34 @@ from unittest.mock import patch
 
 import numpy as np
 from accuracy import dice, print_header, print_row, solved
-from accuracy_strokes import corrected
+from accuracy_strokes import corrected, widened_inside
 from case_files import read_set, set_folders
 from scipy import ndimage as ndi
 from scipy import optimize
 
 from napari_scribbleseg.solver.control import Control
-from napari_scribbleseg.solver.default_model import model
+from napari_scribbleseg.solver.default_model import appearance, examples, intent, model
 from napari_scribbleseg.solver.default_model.weights import TERMS, WEIGHTS, Weights
 from napari_scribbleseg.solver.image import Image
 from napari_scribbleseg.solver.kernels.cpu import Cpu
 from napari_scribbleseg.solver.region import Region
 from napari_scribbleseg.solver.strokes import Strokes
 
-MOST_CASES = 24
+MOST_CASES = 16
 PIXELS = 4000
-CORRECTED_CASES, CORRECTIONS = 2, 4
+CORRECTIONS = 3
 PENALTY = 2e-4
 FIRST_TERMS = len(WEIGHTS.first)
+NEVER = (1e9, 2e9)
+# Parts that have no weight of their own, and how to switch each off. The weights stay as they are.
+SWITCHES = {
+    "varied examples": (appearance, "varied", lambda _device, _features, values: values),
+    "the random layer": (appearance, "_UNITS", 0),
+    "moving examples inwards": (examples, "_RIM", 0),
+    "the claim on the border": (intent, "_SURROUNDING", NEVER),
+    "the column for alike": (intent, "_SCATTER", NEVER),
+    "the column for loose strokes": (intent, "_LOG_CLEARANCE", NEVER),
+}
 
 
 class Sample:
@@ -74,13 +84,14 @@ class Sample:
 
 
 def samples_of(cases):
-    """The cases, and a few of them again after corrections."""
-    again = []
-    for case in cases[:CORRECTED_CASES]:
+    """Each case as it is, with wider strokes, and after corrections."""
+    variants = []
+    for case in cases:
+        variants += [case, widened_inside(case, 3)]
         for _ in range(CORRECTIONS):
             case = corrected(case, solved(case).labels)
-        again.append(case)
-    return [Sample(case) for case in cases + again]
+        variants.append(case)
+    return [Sample(case) for case in variants]
 
 
 def fit_table(sets, terms, without):
@@ -116,7 +127,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("cases", type=Path)
     parser.add_argument("--leave-out", action="store_true", help="score each set with weights fitted on the others")
-    parser.add_argument("--ablate", action="store_true", help="fit and score again without each term")
+    parser.add_argument("--ablate", action="store_true", help="score again without each part, refitting for terms")
     arguments = parser.parse_args()
     cases = {folder.name: read_set(folder, MOST_CASES) for folder in set_folders(arguments.cases)}
     samples = {name: samples_of(own) for name, own in cases.items()}
@@ -129,7 +140,12 @@ def main():
     if arguments.leave_out:
         others = {name: [own for other, own in samples.items() if other != name] for name in cases}
         print_row("set left out", {name: score(own, fit(others[name])) for name, own in cases.items()})
-    for term in TERMS if arguments.ablate else ():
+    if not arguments.ablate:
+        return
+    for part, switch in SWITCHES.items():
+        with patch.object(*switch):
+            print_row(f"without {part}", {name: score(own, weights) for name, own in cases.items()})
+    for term in TERMS:
         weights = fit(list(samples.values()), [term])
         print_row(f"without {term}", {name: score(own, weights) for name, own in cases.items()})
 

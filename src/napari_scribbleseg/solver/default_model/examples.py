@@ -15,9 +15,10 @@ from napari_scribbleseg.solver.kernels.lanes import Floats, Ints
 COUNT = 4000
 """A multiple of `lanes.ROW`."""
 
+_RIM = 3
 _SHRINK = 0.7  # In octaves.
-_CONTRAST = 0.3
-_BRIGHTNESS = 0.15
+_CONTRAST = 0.45
+_BRIGHTNESS = 0.25
 _SURE_SWAP = 40.0  # A scale is another example's with a chance of its sigma over this.
 
 
@@ -32,12 +33,13 @@ class Examples:
 
     @classmethod
     def of(cls, labels: NDArray[np.intp], positions: NDArray[np.intp], grid: Grid) -> "Examples":
-        """Choose among all marked pixels."""
+        """Choose among all marked pixels, which come in C order."""
         sizes = np.bincount(labels)
         fractions, wanted = np.modf((np.arange(COUNT) + 0.5) * len(sizes) / COUNT)
         wanted = wanted.astype(np.int64)
         ranks = (sizes.cumsum() - sizes)[wanted] + (fractions * sizes[wanted]).astype(np.intp)
-        chosen = positions[:, np.argsort(labels.astype(np.uint16), kind="stable")[ranks]]
+        picked = np.argsort(labels.astype(np.uint16), kind="stable")[ranks]
+        chosen = positions[:, _inwards(picked, labels, positions, grid)]
         return cls(wanted, chosen, grid.cells_around(chosen))
 
     def read(self, device: Device, volumes: Floats) -> Floats:
@@ -45,6 +47,20 @@ class Examples:
         both = volumes.reshape(*volumes.shape[:-3], -1).take(device.xp.asarray(self.cells), axis=-1)
         values: Floats = 0.5 * (both[..., 0, :] + both[..., 1, :])
         return values
+
+
+def _inwards(
+    picked: NDArray[np.intp], labels: NDArray[np.intp], positions: NDArray[np.intp], grid: Grid
+) -> NDArray[np.intp]:
+    """Trade marked pixels on the rim of a wide stroke for ones further in, so that the brush's size hardly matters."""
+    shape = positions.max(axis=1) + 1 + _RIM
+    places = np.ravel_multi_index(tuple(positions), shape)
+    for axis in np.flatnonzero(np.array(grid.strides) > 1):
+        wanted = places[picked] + np.array([[-_RIM], [_RIM]]) * shape[axis + 1 :].prod()
+        found = np.minimum(np.searchsorted(places, wanted), len(places) - 1)
+        before, after = (places[found] == wanted) & (labels[found] == labels[picked])
+        picked = np.where(before == after, picked, np.where(before, *found))
+    return picked
 
 
 def varied(device: Device, features: Features, values: Floats) -> Floats:

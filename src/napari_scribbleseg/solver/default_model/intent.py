@@ -15,7 +15,7 @@ from napari_scribbleseg.solver.settings import Meaning
 Shares = NDArray[np.float64]
 
 # Each pair bounds a ramp from 0 to 1.
-_SCATTER = (0.3, 0.7)
+_SCATTER = (0.2, 0.65)
 _LOG_CLEARANCE = (2.5, 5.0)
 _SURROUNDING = (1.0, 1.5)
 
@@ -48,8 +48,8 @@ class Intent:
         marked = [parts.take(cells[agreeing & (examples.labels == label)]) for label in range(len(declared))]
         single, every = (np.array([given == meaning for given in declared]) for meaning in ("object", "alike"))
         # One label of many objects makes the whole image one of appearances: its background has to give way everywhere.
-        alike = np.where(single, 0, _ramp(np.array([_scatter(own) for own in marked]), _SCATTER))
-        alike = np.where(single, 0, max(alike.max(), every.any()))
+        scatters = np.where(single, 0, [_scatter(own) for own in marked])
+        alike = np.where(single, 0, max(_ramp(scatters, _SCATTER).max(), every.any()))
         unwanted = single[winners] & ~np.isin(parts, np.concatenate(marked)) if single.any() else None
         step = COUNT // max(_POINTS, len(declared) * 2)
         points, labels = examples.positions[:, ::step].T.astype(np.float64) * spacing, examples.labels[::step]

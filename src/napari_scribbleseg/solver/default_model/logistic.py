@@ -1,4 +1,4 @@
-"""Multinomial logistic regression. It is convex, so one more stroke moves the answer only a little."""
+"""Multinomial logistic regression that a few untypical examples cannot sway."""
 
 import numpy as np
 
@@ -6,8 +6,10 @@ from napari_scribbleseg.solver.default_model.softmax import softmax_in_place
 from napari_scribbleseg.solver.kernels.device import Device
 from napari_scribbleseg.solver.kernels.lanes import STRIDE, Doubles, Floats, Ints, accumulate, load, store, where
 
-PENALTY = 1e-3
-"""The factor on half the weights' squared norm, beside the mean log loss."""
+PENALTY = 2e-3
+"""The factor on half the weights' squared norm, beside the mean loss."""
+STRAYS = 0.15
+"""An example's loss is ``-log(p + STRAYS)``. Corrections mark untypical pixels, which would else tip the whole image."""
 _STEPS = 14
 _CURVATURE = 0.25  # Of the loss in a score, where it is greatest.
 _STAGES = 3
@@ -77,8 +79,12 @@ def _find_errors(
             score += weights[now + label * size + row] * load(inputs, row * count + i)
         store(errors, label * count + i, score)
     softmax_in_place(errors, i, count, labels, count - i)
+    target, right = load(targets, i), 0.0
     for label in range(labels):
-        store(errors, label * count + i, load(errors, label * count + i) - where(load(targets, i) == label, 1, 0))
+        right += where(target == label, load(errors, label * count + i), 0)
+    belief = right / (right + STRAYS)
+    for label in range(labels):
+        store(errors, label * count + i, belief * (load(errors, label * count + i) - where(target == label, 1, 0)))
 
 
 def _add_product(

@@ -30,28 +30,28 @@ class Weights(NamedTuple):
 WEIGHTS = Weights(
     first=np.array(
         [
-            [1.57, 0.22, 0.0],  # look
-            [0.87, 0.62, 0.0],  # context
-            [1.68, 1.09, 1.52],  # stroke colour
-            [1.49, 1.4, 2.75],  # edges
-            [0.28, 2.32, 0.77],  # changes
-            [0.56, 2.48, 0.29],  # strangeness
-            [1.5, 1.39, 0.0],  # rarity
-            [0.73, 0.52, 0.0],  # vagueness
+            [1.58, 0.0, 0.0],  # look
+            [0.91, 0.6, 0.0],  # context
+            [1.51, 1.22, 1.47],  # stroke colour
+            [1.52, 1.45, 2.69],  # edges
+            [0.34, 2.56, 0.96],  # changes
+            [0.54, 2.25, 0.29],  # strangeness
+            [1.79, 1.49, 0.16],  # rarity
+            [1.02, 0.61, 0.0],  # vagueness
         ]
     ),
     final=np.array(
         [
-            [1.01, 0.29, 0.0],  # look
-            [0.2, 0.41, 0.0],  # context
-            [0.46, 0.5, 0.49],  # stroke colour
-            [0.63, 0.39, 1.08],  # edges
-            [0.35, 1.15, 0.0],  # changes
-            [0.04, 0.73, 0.0],  # strangeness
-            [0.58, 0.52, 0.0],  # rarity
-            [0.53, 0.26, 0.0],  # vagueness
-            [1.8, 1.92, 1.5],  # support
-            [1.84, 1.76, 1.07],  # local colour
+            [0.96, 0.06, 0.0],  # look
+            [0.29, 0.46, 0.0],  # context
+            [0.33, 0.52, 0.49],  # stroke colour
+            [0.69, 0.35, 1.05],  # edges
+            [0.37, 1.31, 0.03],  # changes
+            [0.03, 0.6, 0.0],  # strangeness
+            [0.75, 0.51, 0.0],  # rarity
+            [0.68, 0.34, 0.0],  # vagueness
+            [1.85, 1.89, 1.52],  # support
+            [1.75, 1.79, 0.94],  # local colour
         ]
     ),
 )
