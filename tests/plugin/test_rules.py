@@ -68,6 +68,20 @@ def test_an_order_runs_along_its_axis(controller):
     assert len(controller.breaches) == 1
 
 
+def test_an_order_with_a_thickness_keeps_a_faint_layer_whole(viewer):
+    image, strokes = np.zeros((40, 60)), np.zeros((40, 60), np.uint8)
+    image[20:], image[18:22, :20] = 100, 200
+    strokes[5, 5:55], strokes[19:21, 4:16], strokes[35, 5:55] = 1, 2, 3
+    viewer.add_image(image, scale=(2, 2))
+    viewer.add_labels(strokes, scale=(2, 2))
+    controller = Controller(viewer)
+    order = InOrder(labels=(1, 2, 3), direction=(1, 0))
+    controller.editor.add_rule(order)
+    assert (solve(controller) == 2).sum(axis=0).min() == 0
+    controller.editor.replace_rule(order, order.changed(thickness=3).scaled(2))
+    assert (solve(controller) == 2).sum(axis=0).min() == 3
+
+
 @pytest.mark.parametrize(("strength", "penalties"), [("hard", [math.inf]), ("soft", [3]), ("off", [])])
 def test_the_strength_sets_the_penalty(controller, strength, penalties):
     controller.editor.add_rule(APART.changed(strength=strength, weight=3))
@@ -174,6 +188,7 @@ def test_learning_adds_one_row_in_the_strokes_ids_and_the_images_unit(viewer, co
     ("labels", "geometry", "message"),
     [
         (np.ones((9, 9), int), {}, "fewer than two labels"),
+        (np.minimum(scenes.truth(), DISC), {}, "teaches no rule"),
         (np.arange(1, 901).reshape(30, 30), {}, "900 labels"),
         (scenes.truth(), {"units": ("um", "um")}, "measured in 'micrometer'"),
     ],

@@ -116,19 +116,27 @@ class EnclosedBy(Pair):
 
 
 class InOrder(Statement):
-    """Going in `direction`, a vector in array axes, the `labels` come in this order."""
+    """Going in `direction`, a vector in array axes, the `labels` come in this order.
+
+    With a `thickness`, each is at least that thick between those before and after it.
+    """
 
     kind: Literal["in order"] = "in order"
     labels: tuple[LabelId, ...]
     direction: tuple[StrictFloat, ...]
+    thickness: _Positive | None = None
 
     @property
     def mentions(self) -> set[int]:
         """The labels in the order."""
         return set(self.labels)
 
+    def scaled(self, factor: float) -> Self:
+        """With its thickness multiplied by `factor`."""
+        return self if self.thickness is None else self.changed(thickness=_product(self.thickness, factor))
+
     def _rules(self, painted: Set[int]) -> list[Rule]:
-        return in_order([label for label in self.labels if label in painted], self.direction)
+        return in_order([label for label in self.labels if label in painted], self.direction, thickness=self.thickness)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -182,7 +190,7 @@ class Bundle(Statement):
 
     @property
     def is_price_list(self) -> bool:
-        """Whether its members have prices of their own. Even usual neighbours do, so paying one is no fault."""
+        """Whether its members have prices of their own. These say what is rare, so paying one is no fault."""
         return any(math.isfinite(member.penalty) for member in self.members)
 
     def scaled(self, factor: float) -> Self:

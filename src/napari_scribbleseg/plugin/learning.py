@@ -24,7 +24,7 @@ class Lesson:
     direction: tuple[float, ...] | None = None
 
     def learn(self, background: int | None, unit: pint.Unit) -> Bundle:
-        """The price of each label near each other, in the ids of strokes with this `background`."""
+        """Prices for the labels that seldom lie near each other, in the ids of strokes with this `background`."""
         name, grid = self.example.name, Grid.of(self.example)
         labels = np.asarray(full_resolution(self.example))
         if self.is_numbered_as_kept:
@@ -34,4 +34,9 @@ class Lesson:
                 f"'{name}' is measured in '{grid.unit}', and the image in '{unit}'. Give it its scale and units."
             )
         rules = learn_rules(labels, within=self.within, direction=self.direction, spacing=grid.spacing_in(unit))
+        if not rules:
+            raise ValueError(
+                f"'{name}' teaches no rule, since no pair of its labels lies near each other less often than the rest. "
+                "Learning takes three or more labels, and may need a shorter distance."
+            )
         return Bundle.of(f"Learned from {name}", rules)

@@ -56,7 +56,12 @@ class Wording:
             case InOrder():
                 first, *rest = statement.labels
                 axis = self.axes.get(statement.direction, statement.direction)
-                return [f"In this order along {axis}: ", first, *(part for label in rest for part in (", ", label))]
+                thick = f", each at least {statement.thickness:g} {self.unit} thick" if statement.thickness else ""
+                return [
+                    f"In this order along {axis}{thick}: ",
+                    first,
+                    *(part for label in rest for part in (", ", label)),
+                ]
             case Bundle():
                 return [f"{statement.title} ({counted(len(statement.members), 'rule')})"]
         raise NotImplementedError(statement.kind)

@@ -66,8 +66,11 @@ def test_an_order_is_ticked_dragged_and_edited(dock, user):
 
     dialog = user.open_dialog(dock.rules_panel.rows[0].edit_button)
     dialog.controls["direction"].value = (0, 1)
+    dialog.controls["thickness"].value = 3
     user.confirm(dialog)
-    assert sentences(dock) == ["In this order along x: label 4, label 2, label 3 Waiting for strokes of label 4"]
+    assert sentences(dock) == [
+        "In this order along x, each at least 3 px thick: label 4, label 2, label 3 Waiting for strokes of label 4"
+    ]
 
 
 def test_opening_a_rule_and_confirming_it_changes_nothing(dock, user):

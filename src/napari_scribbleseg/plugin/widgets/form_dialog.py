@@ -64,14 +64,15 @@ class FormDialog(QDialog, Generic[Value]):
         self.open()
 
 
-def distance_box(wording: Wording, distance: float | None = None) -> FloatSpinBox:
-    """A distance in the image's unit, from one pixel up. It starts at five pixels unless given."""
+def distance_box(title: str, wording: Wording, distance: float | None, zero_means: str = "") -> FloatSpinBox:
+    """A distance in the image's unit, from one pixel up or, if 0 means something, from 0. None is five pixels."""
     pixel = min(wording.grid.spacing)
-    box = FloatSpinBox(label="Distance")
     decimals = max(0, 2 - math.floor(math.log10(pixel)))
+    least = 0 if zero_means else math.ceil(round(pixel * 10**decimals, 6)) / 10**decimals
+    box = FloatSpinBox(label=title, step=pixel)
     box.native.setDecimals(decimals)
-    box.native.setRange(math.ceil(round(pixel * 10**decimals, 6)) / 10**decimals, 10_000 * pixel)
+    box.native.setRange(least, 10_000 * pixel)
+    box.native.setSpecialValueText(zero_means)
     box.native.setSuffix(f" {wording.unit}")
-    box.step = pixel
-    box.native.setValue(distance or 5 * pixel)
+    box.native.setValue(5 * pixel if distance is None else distance)
     return box

@@ -26,7 +26,7 @@ class LearnDialog(FormDialog[Lesson]):
             label="Numbers",
             choices=[("as the strokes; 0 is unlabelled", False), ("as kept classes; 0 is background", True)],
         )
-        self.distance = distance_box(wording)
+        self.distance = distance_box("Distance", wording, None, "touching")
         self.direction = ComboBox(
             label="Direction",
             choices=[("all round", None), *((f"along {name}", step) for step, name in wording.axes.items())],
@@ -40,14 +40,14 @@ class LearnDialog(FormDialog[Lesson]):
         """The lesson that the controls make."""
         if self.example.value is None:
             raise ValueError("There is nothing to learn from. Open a finished segmentation as a Labels layer first.")
-        return Lesson(self.example.value, self.numbering.value, self.distance.value, self.direction.value)
+        return Lesson(self.example.value, self.numbering.value, self.distance.value or None, self.direction.value)
 
     def describe(self, value: Lesson) -> str:
         """What will be learned, and how the example's numbers will be read."""
         legend = self._wording.legend
         (first,) = stroke_numbers(np.array([1]), legend.background) if value.is_numbered_as_kept else (1,)
         return (
-            "The more rarely two labels lie within this distance in the example, the more it will cost in a solve. "
+            "Labels that seldom lie this near each other in the example will be kept apart, softly. "
             f"The example's 1 is read as {legend.name(int(first))}."
         )
 

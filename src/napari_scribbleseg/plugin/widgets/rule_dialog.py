@@ -22,7 +22,7 @@ _KINDS = {
 
 
 def strength_choices(statement: Statement) -> list[tuple[str, Strength]]:
-    """Entries for a box of strengths. A price list cannot be hard, which would forbid every boundary."""
+    """Entries for a box of strengths. A price list cannot be hard, which would forbid what is merely rare."""
     is_price_list = isinstance(statement, Bundle) and statement.is_price_list
     return [(each.capitalize(), each) for each in Strength if not (is_price_list and each is Strength.HARD)]
 
@@ -43,10 +43,11 @@ class RuleDialog(FormDialog[Statement]):
         self.controls: dict[str, Any] = {
             "label": LabelBox("Label", labels, fields["label"], scribbles),
             "kind": ComboBox(label="Rule", choices=kinds, value=type(start)),
-            "distance": distance_box(wording, fields.get("distance")),
+            "distance": distance_box("Distance", wording, fields.get("distance")),
             "other": LabelBox("Other label", labels, fields["other"], scribbles),
             "direction": ComboBox(label="Axis", choices=[(name, step) for step, name in axes.items()], value=direction),
             "labels": LabelOrder("Order", labels, fields["labels"], scribbles),
+            "thickness": distance_box("Least thickness", wording, fields.get("thickness") or 0, "none"),
             "strength": ComboBox(
                 label="Strength", choices=strength_choices(start), value=start.strength, tooltip=STRENGTH_TOOLTIP
             ),
@@ -84,4 +85,5 @@ class RuleDialog(FormDialog[Statement]):
         super().render_state()
 
     def _values(self) -> dict[str, Any]:
-        return {name: control.value for name, control in self.controls.items()}
+        values = {name: control.value for name, control in self.controls.items()}
+        return values | {"thickness": values["thickness"] or None}
