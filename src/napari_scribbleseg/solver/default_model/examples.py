@@ -19,7 +19,7 @@ _RIM = 3
 _SHRINK = 0.7  # In octaves.
 _CONTRAST = 0.45
 _BRIGHTNESS = 0.25
-_SURE_SWAP = 40.0  # A scale is another example's with a chance of its sigma over this.
+_SURE_SWAP = 30.0  # A scale is another example's with a chance of its sigma over this.
 
 
 @dataclass(frozen=True, eq=False)

@@ -21,19 +21,21 @@ _SURROUNDING = (1.0, 1.5)
 
 _NEIGHBOURHOOD = (2.8, 10.0)  # For the closest and the loosest strokes.
 _SMOOTHNESS = (8.0, 5.0, 30.0)  # By regime.
+_CALLED_ALIKE = 1 / 3  # Look-alikes are found from about this share on.
 _POINTS = 300
 
 
 @dataclass(frozen=True, eq=False)
 class Intent:
-    """Shares from 0 to 1, by label."""
+    """Shares from 0 to 1, all but the first by label."""
 
-    alike: Shares
-    """How far the strokes mean all that looks like them, rather than the objects under them."""
+    alike: float
+    """How far strokes mean all that looks like them. One label of many objects is enough, as the others must give way."""
     loose: Shares
     """How far the strokes keep from those of other labels."""
     surrounding: Shares
     """How far the strokes lie around all others, as a background's do."""
+    meanings: list[Meaning]
     unwanted: NDArray[np.bool_] | None
     """The cells that look like a label declared as one object, but are not connected to its strokes."""
 
@@ -46,25 +48,22 @@ class Intent:
         cells = examples.cells[0]
         agreeing = winners.take(cells) == examples.labels
         marked = [parts.take(cells[agreeing & (examples.labels == label)]) for label in range(len(declared))]
-        single, every = (np.array([given == meaning for given in declared]) for meaning in ("object", "alike"))
-        # One label of many objects makes the whole image one of appearances: its background has to give way everywhere.
+        single = np.array([given == "object" for given in declared])
         scatters = np.where(single, 0, [_scatter(own) for own in marked])
-        alike = np.where(single, 0, max(_ramp(scatters, _SCATTER).max(), every.any()))
+        alike = 1.0 if "alike" in declared else float(_ramp(scatters, _SCATTER).max())
         unwanted = single[winners] & ~np.isin(parts, np.concatenate(marked)) if single.any() else None
         step = COUNT // max(_POINTS, len(declared) * 2)
         points, labels = examples.positions[:, ::step].T.astype(np.float64) * spacing, examples.labels[::step]
-        surrounding = _ramp(_relative_spreads(points, labels), _SURROUNDING) * (1 - alike.max())
-        return cls(alike, _ramp(_log_clearances(points, labels), _LOG_CLEARANCE), surrounding, unwanted)
+        surrounding = _ramp(_relative_spreads(points, labels), _SURROUNDING) * (1 - alike)
+        meanings = [given or ("alike" if alike > _CALLED_ALIKE else "object") for given in declared]
+        return cls(alike, _ramp(_log_clearances(points, labels), _LOG_CLEARANCE), surrounding, meanings, unwanted)
 
     @property
     def regimes(self) -> Shares:
         """By label, its shares in the three columns of the weights."""
-        return np.stack([self.alike, (1 - self.alike) * (1 - self.loose), (1 - self.alike) * self.loose], axis=1)
-
-    @property
-    def meanings(self) -> list[Meaning]:
-        """By label. Look-alikes are found from a modest share on."""
-        return ["alike" if share > 1 / 3 else "object" for share in self.alike]
+        return np.array(
+            [(self.alike, (1 - self.alike) * (1 - loose), (1 - self.alike) * loose) for loose in self.loose]
+        )
 
     @property
     def neighbourhood(self) -> float:

@@ -30,7 +30,8 @@ from napari_scribbleseg.solver.tiles import TILE
 
 MOST_COLOURS = 3
 _GLOBAL_SHARE = 0.05  # Of a neighbourhood. Where a label is absent, it has its colours in the whole image.
-_LEAST_VARIANCE = 0.03
+_LEAST_VARIANCE = 0.02
+_SHARED_VARIANCE = 0.15  # Of all labels' together. Else the more varied label takes every pixel on a blurred edge.
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,21 +85,28 @@ def _gaussians(
     maps: Floats,
 ) -> None:
     plane = labels * cells
-    for label in range(labels):
-        prior = _GLOBAL_SHARE / totals[label]
-        for i in range(item * TILE + lane, min((item + 1) * TILE, cells), STRIDE):
-            at, left = label * cells + i, cells - i
-            support = load_some(moments, at, left)
-            store_some(maps, at, left, load_some(maps, at, left) - support_weights[label] * log(support + DOUBT))
-            share, determinant = 1 / (support + _GLOBAL_SHARE), 1.0
-            for row in range(1, 1 + 2 * colours, 2):
+    for i in range(item * TILE + lane, min((item + 1) * TILE, cells), STRIDE):
+        left = cells - i
+        for row in range(1, 1 + 2 * colours, 2):
+            mean, square = 0.0, 0.0
+            for at in range(row * plane + i, (row + 1) * plane, cells):
+                mean += load_some(moments, at, left)
+                square += load_some(moments, plane + at, left)
+            least = _LEAST_VARIANCE + _SHARED_VARIANCE * maximum(square - mean * mean, 0)
+            for label in range(labels):
+                at, prior = label * cells + i, _GLOBAL_SHARE / totals[label]
+                share = 1 / (load_some(moments, at, left) + _GLOBAL_SHARE)
                 mean = share * (load_some(moments, row * plane + at, left) + prior * totals[row * labels + label])
                 square = load_some(moments, (row + 1) * plane + at, left) + prior * totals[(row + 1) * labels + label]
-                variance = maximum(share * square - mean * mean, 0) + _LEAST_VARIANCE
-                determinant *= variance
                 store_some(maps, (row + 1) * plane + at, left, mean)
-                store_some(maps, (row + 2) * plane + at, left, 1 / variance)
-            store_some(maps, plane + at, left, log(determinant))
+                store_some(maps, (row + 2) * plane + at, left, 1 / (maximum(share * square - mean * mean, 0) + least))
+        for label in range(labels):
+            at, precision = label * cells + i, 1.0
+            for colour in range(colours):
+                precision *= load_some(maps, (3 + 2 * colour) * plane + at, left)
+            support = support_weights[label] * log(load_some(moments, at, left) + DOUBT)
+            store_some(maps, at, left, load_some(maps, at, left) - support)
+            store_some(maps, plane + at, left, -log(precision))
 
 
 def _pixel_costs(

@@ -9,8 +9,9 @@ from napari_scribbleseg.solver.kernels.lanes import STRIDE, Doubles, Floats, Int
 PENALTY = 2e-3
 """The factor on half the weights' squared norm, beside the mean loss."""
 STRAYS = 0.15
-"""An example's loss is ``-log(p + STRAYS)``. Corrections mark untypical pixels, which would else tip the whole image."""
-_STEPS = 14
+"""An example's loss is ``-log(p + STRAYS)``. Corrections mark untypical pixels, which must not tip the whole image."""
+_STEPS = 24
+_CONVEX_STEPS = 10  # With no strays at first, or a whole stroke of a new look could pass for some.
 _CURVATURE = 0.25  # Of the loss in a score, where it is greatest.
 _STAGES = 3
 
@@ -57,8 +58,9 @@ def _descend(
     step, stage, items = phase // _STAGES, phase % _STAGES, labels * size
     label, row, now = item // size, item % size, step * items
     if stage == 0:
+        strays = 0.0 if step < _CONVEX_STEPS else STRAYS
         for i in range(item * STRIDE + lane, count, items * STRIDE):
-            _find_errors(inputs, targets, size, count, labels, ahead, now, errors, i)
+            _find_errors(inputs, targets, size, count, labels, ahead, now, strays, errors, i)
     elif stage == 1:
         _add_product(lane, errors, label * count, inputs, row * count, count, gradients, now + item)
     elif lane == 0:
@@ -71,7 +73,16 @@ def _descend(
 
 
 def _find_errors(
-    inputs: Floats, targets: Ints, size: int, count: int, labels: int, weights: Floats, now: int, errors: Floats, i: int
+    inputs: Floats,
+    targets: Ints,
+    size: int,
+    count: int,
+    labels: int,
+    weights: Floats,
+    now: int,
+    strays: float,
+    errors: Floats,
+    i: int,
 ) -> None:
     for label in range(labels):
         score = 0.0
@@ -82,7 +93,7 @@ def _find_errors(
     target, right = load(targets, i), 0.0
     for label in range(labels):
         right += where(target == label, load(errors, label * count + i), 0)
-    belief = right / (right + STRAYS)
+    belief = right / (right + strays)
     for label in range(labels):
         store(errors, label * count + i, belief * (load(errors, label * count + i) - where(target == label, 1, 0)))
 
