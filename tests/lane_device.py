@@ -7,11 +7,11 @@ from functools import cache
 
 import numba
 import numpy as np
-from strict_arrays import Strict, StrictModule
 
 from napari_scribbleseg import solver
 from napari_scribbleseg.solver.kernels.binding import Binder, checked, is_phased
 from napari_scribbleseg.solver.kernels.lanes import LANES
+from strict_arrays import Strict, StrictModule
 
 _bind = Binder({}, numba.njit(error_model="numpy", boundscheck=True, no_cpython_wrapper=True, no_cfunc_wrapper=True))
 
@@ -44,7 +44,7 @@ def _launcher(kernel):
 
 
 class LaneDevice:
-    """Checks array bounds, and fills new arrays with NaN. A race between lanes makes the seed matter."""
+    """Checks array bounds, and fills new arrays with rubbish. A race, or reading that, makes the seed matter."""
 
     name = "lanes"
     xp = StrictModule()
@@ -53,6 +53,7 @@ class LaneDevice:
     def __init__(self, seed=0):
         self.rng = np.random.default_rng(seed)
         self.kernels_run = set()
+        self._rubbish = 0 if seed % 2 else np.nan
 
     def run(self, kernel, items, *arguments, phases=1):
         self.kernels_run.add(kernel)
@@ -60,7 +61,7 @@ class LaneDevice:
         _launcher(kernel)(phases, self.rng.permutation(items * LANES), flat)
 
     def empty(self, *shape):
-        return Strict(np.full(shape, np.nan, np.float32))
+        return Strict(np.full(shape, self._rubbish, np.float32))
 
     def to_host(self, array):
         return array.values if isinstance(array, Strict) else array

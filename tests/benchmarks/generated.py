@@ -25,7 +25,9 @@ def regions(shape, labels=4, stroke_pixels=4000):
         chosen = np.unique(np.quantile(holding, np.linspace(0.2, 0.8, 5)).astype(int))
         for z in chosen:
             depth = ndi.distance_transform_edt(np.pad(planes[z] == label, 1))[1:-1, 1:-1]
-            deepest = np.argsort(-depth, axis=None)[: min(stroke_pixels // labels // len(chosen), np.count_nonzero(depth))]
+            deepest = np.argsort(-depth, axis=None)[
+                : min(stroke_pixels // labels // len(chosen), np.count_nonzero(depth))
+            ]
             scribbles.reshape(planes.shape)[z].flat[deepest] = label
     return Case(image, scribbles, truth, (1.0,) * len(shape))
 

@@ -25,7 +25,9 @@ class Forest:
         from sklearn.ensemble import RandomForestClassifier
 
         marked = np.flatnonzero(scribbles)
-        trees = RandomForestClassifier(50, n_jobs=-1, random_state=0).fit(self._features[marked], scribbles.flat[marked])
+        trees = RandomForestClassifier(50, n_jobs=-1, random_state=0).fit(
+            self._features[marked], scribbles.flat[marked]
+        )
         return np.where(scribbles, scribbles, trees.predict(self._features).reshape(scribbles.shape))
 
 

@@ -14,7 +14,6 @@ from timing import best_of, heading, peak_bytes, row
 
 from napari_scribbleseg.solver import Rule, Segmenter, in_order, learn_rules, rules_from_matrix, segment, solve
 
-
 LAYERS = range(1, 11)
 
 

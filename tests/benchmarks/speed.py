@@ -10,6 +10,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -39,15 +40,23 @@ def with_a_stroke(case, length):
 
 
 def update_seconds(case):
-    segmenter, lengths = Segmenter(case.image, **case.geometry, device="cpu"), iter(range(20, 99))
+    segmenter, seconds = Segmenter(case.image, **case.geometry, device="cpu"), []
     segmenter.update(case.scribbles)
-    return min(best_of(lambda s=with_a_stroke(case, next(lengths)): segmenter.update(s), 1)[0] for _ in range(3))
+    for length in 20, 21, 22:
+        seconds.append(best_of(partial(segmenter.update, with_a_stroke(case, length)), 1)[0])
+    return min(seconds)
 
 
 def race(case):
     features, forest = best_of(lambda: Forest(case), 1)
     retraining, _ = best_of(lambda: forest.labels(with_a_stroke(case, 20)), 1)
-    return first_solve(case)[0], features + retraining, best_of(lambda: grow_cut(case), 1)[0], update_seconds(case), retraining
+    return (
+        first_solve(case)[0],
+        features + retraining,
+        best_of(lambda: grow_cut(case), 1)[0],
+        update_seconds(case),
+        retraining,
+    )
 
 
 def peers(root):
@@ -74,7 +83,10 @@ def scaling(_root):
         row(change, f"{before * 1e3:.0f}", f"{after * 1e3:.0f}", f"{after / before:.1f}")
     case = regions((160,) * 3)
     heading("160³ with four labels", "peak bytes a voxel")
-    for name, work in ("`segment`", lambda: segment(case.image, case.scribbles, device="cpu")), ("a `Segmenter`", lambda: update_seconds(case)):
+    for name, work in (
+        ("`segment`", lambda: segment(case.image, case.scribbles, device="cpu")),
+        ("a `Segmenter`", lambda: update_seconds(case)),
+    ):
         row(name, f"{peak_bytes(work) / case.truth.size:.0f}")
 
 
@@ -101,7 +113,9 @@ def bandwidth(_root, device="cpu"):
     heading("Potts iteration", "ns a label and pixel", "GB/s", f"share of a copy's {copying / 1e9:.0f} GB/s")
     for shape, labels in ((1, 4096, 4096), 2), ((1, 4096, 4096), 4), ((256,) * 3, 4):
         costs = xp.asarray(np.random.default_rng(0).random((labels, *shape), np.float32))
-        problem = Problem.from_volumes(chosen, costs, xp.ones(shape, np.float32), 1, xp.full(shape, FREE, np.uint16), (1, 1, 1))
+        problem = Problem.from_volumes(
+            chosen, costs, xp.ones(shape, np.float32), 1, xp.full(shape, FREE, np.uint16), (1, 1, 1)
+        )
         state = State(problem)
         state.activate(xp.ones(state.slots.shape, bool))
         iteration = Iteration(problem, state)
@@ -110,21 +124,38 @@ def bandwidth(_root, device="cpu"):
         # A label's primal step reads its cost, u and duals, and writes u twice. Its dual step reads u and rewrites
         # the duals. A pixel adds a step size, a weight and a byte of edges.
         rate = costs[0].size * (labels * 4 * (5 + 3 * sum(side > 1 for side in shape)) + 9) / seconds
-        row(f"{shape}, {labels} labels", f"{seconds / costs.size * 1e9:.3f}", f"{rate / 1e9:.0f}", f"{rate / copying:.0%}")
+        row(
+            f"{shape}, {labels} labels",
+            f"{seconds / costs.size * 1e9:.3f}",
+            f"{rate / 1e9:.0f}",
+            f"{rate / copying:.0%}",
+        )
 
 
 def start(_root):
-    script = "import numpy as n, napari_scribbleseg as s; s.segment(n.random.rand(99, 99), n.eye(99, dtype=int) * range(99) % 3)"
+    script = "import numpy as n, napari_scribbleseg as s; s.segment(n.random.rand(99, 99), n.diag(range(99)) % 3)"
     heading("a new process", "s")
     with tempfile.TemporaryDirectory() as folder:
-        environment = {name: value for name, value in os.environ.items() if "DISPLAY" not in name} | {"NUMBA_CACHE_DIR": folder}
+        environment = {name: value for name, value in os.environ.items() if "DISPLAY" not in name} | {
+            "NUMBA_CACHE_DIR": folder
+        }
         for name, command, runs in [
             ("import and a small `segment`, compiling", ["-c", script], 1),
             ("the same, later", ["-c", script], 3),
-            ("`scribbleseg demo` without a display", ["-c", "from napari_scribbleseg.cli import app; app()", "demo", "--output", folder], 3),
+            (
+                "`scribbleseg demo` without a display",
+                ["-c", "from napari_scribbleseg.cli import app; app()", "demo", "--output", folder],
+                3,
+            ),
             ("importing the package alone", ["-c", "import napari_scribbleseg"], 3),
         ]:
-            seconds, _ = best_of(lambda command=command: subprocess.run([sys.executable, *command], env=environment, check=True, capture_output=True), runs, 60)
+            seconds, _ = best_of(
+                lambda command=command: subprocess.run(
+                    [sys.executable, *command], env=environment, check=True, capture_output=True
+                ),
+                runs,
+                60,
+            )
             row(name, f"{seconds:.2f}")
 
 
@@ -146,7 +177,10 @@ def gpu(root):
         row(name, f"{1e3 * np.mean([first_solve(case, 'cuda', **keywords)[0] for case in cases]):.1f}")
     costs, truth = many_regions()
     rules = learn_rules(truth, footprint=np.ones((9, 9)))
-    row("21 labels with learned rules", f"{1e3 * best_of(lambda: solve(costs, rules=rules, device='cuda'), 3, 60)[0]:.0f}")
+    row(
+        "21 labels with learned rules",
+        f"{1e3 * best_of(lambda: solve(costs, rules=rules, device='cuda'), 3, 60)[0]:.0f}",
+    )
     bandwidth(root, "cuda")
 
 

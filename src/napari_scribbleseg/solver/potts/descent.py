@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from numpy.typing import NDArray
 
 from napari_scribbleseg.solver.control import Control
+from napari_scribbleseg.solver.kernels.lanes import Doubles
 from napari_scribbleseg.solver.potts.iteration import Iteration
 from napari_scribbleseg.solver.potts.problem import Problem
 from napari_scribbleseg.solver.potts.pyramid import coarsened, inherited
@@ -33,42 +34,52 @@ class Check(NamedTuple):
 class Descent:
     """Works on a problem in rounds: measure the gap, choose the tiles that hold it, and iterate there."""
 
+    _longest_round = MOST_ITERATIONS
+
     def __init__(self, problem: Problem, start: State | None) -> None:
         self.problem = problem
         self.state = State(problem) if start is None else inherited(start, problem)
         self.history: list[Check] = []
         self._survey, self._iteration = Survey(problem, self.state), Iteration(problem, self.state)
         self._changed = problem.device.xp.ones(problem.tiling.size, bool)
+        self._working = ~self._changed
 
     def run(self, tolerance: float, control: Control, most_iterations: int = MOST_ITERATIONS) -> None:
         """Iterate until the gap is at most `tolerance` times the energy."""
-        working, done, former_gap = ~self._changed, 0, math.inf
+        done, former_gap = 0, math.inf
         while True:
             energy, gap = self._measure(tolerance)
             self.history.append(Check(done, energy, energy - gap))
             if gap <= tolerance * energy or done >= most_iterations:
                 return
             control.report(done / (done + 5 * SHORTEST_ROUND))
-            needy = self._needy_tiles(_NEGLECTED * tolerance * (energy - gap))
-            working = needy | working if gap > _STALLED * former_gap else needy
-            self.state.activate(working[:, None] & (self._survey.wanted | (self.state.slots != ABSENT)))
-            longest = _ROUND_WORK * self.problem.device.width // self._iteration.work_on(working)
-            count = max(min(int(done * _ROUND_GROWTH), longest), SHORTEST_ROUND)
-            self._advance(count)
-            self._changed, done, former_gap = self.problem.tiling.dilated(working), done + count, gap
+            needy = self._needy_tiles(self._survey.sums[:, GAP], _NEGLECTED * tolerance * (energy - gap))
+            done += self._round(
+                needy | self._working if gap > _STALLED * former_gap else needy, int(done * _ROUND_GROWTH)
+            )
+            former_gap = gap
 
     def _measure(self, tolerance: float) -> tuple[float, float]:
         """The energy and the gap. They need be exact only if they meet the tolerance."""
         return self._survey.update(self._changed)
 
-    def _needy_tiles(self, spare: float) -> NDArray[Any]:
+    def _needy_tiles(self, gaps: Doubles, spare: float) -> NDArray[Any]:
         """All tiles but those with the smallest gaps, which sum to `spare`, and their unsettled neighbours."""
-        xp, gaps = self.problem.device.xp, self._survey.sums[:, GAP]
+        xp = self.problem.device.xp
         ordered = xp.sort(gaps)
         needy = gaps >= ordered[(xp.cumsum(ordered[:-1]) <= spare).sum()]
         unsettled = self.state.unsettled | self._survey.wanted.any(axis=1)
         grown: NDArray[Any] = needy | self.problem.tiling.dilated(needy) & unsettled
         return grown
+
+    def _round(self, working: NDArray[Any], wished: int) -> int:
+        """Iterate on these tiles about as often as wished, and say how often."""
+        self.state.activate(working[:, None] & (self._survey.wanted | (self.state.slots != ABSENT)))
+        self._working, self._changed = working, self.problem.tiling.dilated(working)
+        affordable = _ROUND_WORK * self.problem.device.width // self._iteration.work_on(working)
+        iterations = max(min(wished, affordable, self._longest_round), SHORTEST_ROUND)
+        self._advance(iterations)
+        return iterations
 
     def _advance(self, iterations: int) -> None:
         self._iteration.run(iterations, over_relaxed=iterations - 1)

@@ -63,21 +63,14 @@ class Pressure:
         node_tiles, rules = end_tiles[order[nodes[:-1]]], couplings.rules[bundles[:-1]]
         tiles = np.unique(node_tiles)
         beyond = np.r_[tiles, state.tiling.size]
-        self._tables = tuple(
-            map(
-                xp.asarray,
-                (
-                    _table(
-                        beyond,
-                        np.searchsorted(couplings.tiles[bundles[:-1]], beyond),
-                        np.searchsorted(node_tiles, beyond),
-                    ),
-                    _table(bundles, terms.sources[rules], terms.targets[rules]),
-                    _table(end_fields[order[nodes[:-1]]], nodes),
-                    np.ascontiguousarray(ends),
-                ),
-            )
-        )
+        first_bundles = np.searchsorted(couplings.tiles[bundles[:-1]], beyond)
+        tables = [
+            _table(beyond, first_bundles, np.searchsorted(node_tiles, beyond)),
+            _table(bundles, terms.sources[rules], terms.targets[rules]),
+            _table(end_fields[order[nodes[:-1]]], nodes),
+            np.ascontiguousarray(ends),
+        ]
+        self._tables = [xp.asarray(table) for table in tables]
         penalties = np.minimum(terms.penalties[rules], 1e30)
         steps = rule_steps[rules] / np.diff(bundles) ** _SHARING
         self._steps = xp.asarray(np.repeat(steps, np.diff(bundles)), np.float32)
@@ -107,18 +100,19 @@ class Pressure:
 
     def press(self) -> None:
         """Bring the costs up to date."""
-        self._run(_PRESS, 1.0)
+        self._run(_PRESS, self.tiles, 1.0)
 
-    def step(self, *, last: bool) -> None:
-        """Move the multipliers after a primal step, and the costs with them. The `last` step is not over-relaxed."""
-        self._run(_SUM_FIELDS, 1.0 if last else RELAXATION)
+    def step(self, working: NDArray[Any], *, last: bool) -> None:
+        """Move the working tiles' multipliers after a primal step, and their costs. The `last` step is a plain one."""
+        self._run(_SUM_FIELDS, working, 1.0 if last else RELAXATION)
 
-    def _run(self, first_stage: int, relaxation: float) -> None:
+    def _run(self, first_stage: int, working: NDArray[Any], relaxation: float) -> None:
         state = self._state
         state.device.run(
             _step,
             self._count,
             first_stage,
+            working.view(np.uint8),
             *self._tables,
             *self._fields.arguments,
             state.slots,
@@ -155,6 +149,7 @@ def _step(
     item: int,
     lane: int,
     first_stage: int,
+    working: Bytes,
     tiles: Ints,
     bundles: Ints,
     nodes: Ints,
@@ -177,6 +172,8 @@ def _step(
     costs: Floats,
 ) -> None:
     tile, stage = tiles[item * _COLUMNS + _TILE], first_stage + phase
+    if not working[tile]:
+        return
     first_node, end_node = _span(tiles, item, _FIRST_NODE)
     if stage == _SUM_FIELDS:
         for node in range(first_node, end_node):

@@ -27,22 +27,28 @@ _NOISE = 1e-5
 # The columns of a suspect: a tile in which a rule may be broken.
 _TILE, _SOURCE, _TARGET, _FIRST_COUPLING, _END_COUPLING, _FIRST_PROBE, _END_PROBE, _COLUMNS = range(8)
 # The columns of its sums, which one gain for each probe follows.
-_BREACH, _PRICED_BREACH, _MULTIPLIERS, _WORK, _GAINS = range(5)
+_BREACH, _PRESSED_BREACH, _MULTIPLIERS, _WORK, _GAINS = range(5)
 _SUMS = _GAINS + PROBES
 
 
 class Findings(NamedTuple):
-    """Sums over all pixels. A *breach* is ``max(0, U(x - z) + V(x) - 1)`` at the worst offset that was tried."""
+    """Sums over pixels, for each tile and rule that may be in breach.
 
+    A *breach* is ``max(0, U(x - z) + V(x) - 1)`` at the worst offset z that was tried.
+    """
+
+    tiles: Ints
+    rules: Ints
     breaches: Doubles
-    """For each rule."""
-    priced_breaches: float
-    """The breaches of hard rules, each times its pixel's multipliers."""
-    multipliers: float
-    work: float
+    pressed_breaches: Doubles
+    """Each breach times its pixel's multipliers."""
+    multipliers: Doubles
+    work: Doubles
     """Each multiplier times its own ``U(x - z) + V(x) - 1``."""
-    missing: tuple[Ints, Ints, Ints, Doubles]
-    """Tiles and rules with breaches that no coupling covers, the offsets that would cover most, and how much."""
+    offsets: Ints
+    """The offset that would cover most of the breaches that no coupling covers."""
+    gains: Doubles
+    """How much it would cover."""
 
 
 class Prober:
@@ -81,27 +87,20 @@ class Prober:
             sums,
         )
         best, gains = device.to_host(sums[:, _GAINS:].argmax(axis=1)), device.to_host(sums[:, _GAINS:].max(axis=1))
-        breaches, priced, multipliers, work = device.to_host(sums[:, :_GAINS]).T
-        needed = gains > _NOISE * TILE
-        return Findings(
-            np.bincount(rules, breaches, len(terms.rules)).astype(np.float64),
-            float(priced[np.isinf(terms.penalties[rules])].sum()),
-            float(multipliers.sum()),
-            float(work.sum()),
-            (tiles[needed], rules[needed], offsets[(first_probes + best)[needed]], gains[needed]),
-        )
+        breaches, pressed, multipliers, work = device.to_host(sums[:, :_GAINS]).T
+        gains[gains < _NOISE] = 0
+        return Findings(tiles, rules, breaches, pressed, multipliers, work, offsets[first_probes + best], gains)
 
-    def exact_breaches(self, findings: Findings) -> Doubles:
-        """The breaches at all offsets."""
+    def missed_breaches(self, findings: Findings) -> Doubles:
+        """For each rule, what all its offsets add to the breaches of those that were tried."""
         terms, device, volumes = self._terms, self._tiling.device, self._fields.volumes
-        breaches = findings.breaches.copy()
+        tried, missed = np.bincount(findings.rules, findings.breaches, len(terms.rules)), np.zeros(len(terms.rules))
         is_sampled = np.array([len(reach.offsets) > PROBES for reach in terms.neighbourhoods])
         for rules, near in terms.reached(device, volumes.__getitem__, np.flatnonzero(is_sampled[terms.kinds])):
             for rule in rules:
-                breaches[rule] = float(
-                    device.xp.maximum(near + volumes[terms.targets[rule]] - 1, 0).sum(dtype=np.float64)
-                )
-        return breaches
+                breaches = device.xp.maximum(near + volumes[terms.targets[rule]] - 1, 0)
+                missed[rule] = max(float(breaches.sum(dtype=np.float64)) - tried[rule], 0)
+        return missed
 
     def _suspected(self) -> NDArray[np.bool_]:
         """By tile and rule, whether the fields are high enough nearby for a breach."""
@@ -160,7 +159,7 @@ def _probe(
                 gain += maximum(near - load(scratch, covered + i), 0)
                 store(scratch, highest + i, maximum(load(scratch, highest + i), near))
         accumulate(sums, item * _SUMS + _GAINS + p - first_probe, gain)
-    breaches, priced, total = 0.0, 0.0, 0.0
+    breaches, pressed, total = 0.0, 0.0, 0.0
     for i in range(lane, TILE, STRIDE):
         z, y, x = within_tile(bits, i)
         breach = load(scratch, highest + i) - (
@@ -168,9 +167,9 @@ def _probe(
         )
         breaches += breach
         for c in range(first, end):
-            priced += breach * load(multipliers, c * TILE + i)
+            pressed += breach * load(multipliers, c * TILE + i)
             total += load(multipliers, c * TILE + i)
     accumulate(sums, item * _SUMS + _BREACH, breaches)
-    accumulate(sums, item * _SUMS + _PRICED_BREACH, priced)
+    accumulate(sums, item * _SUMS + _PRESSED_BREACH, pressed)
     accumulate(sums, item * _SUMS + _MULTIPLIERS, total)
     accumulate(sums, item * _SUMS + _WORK, work)

@@ -24,6 +24,7 @@ _WHOLE = 0.75  # A pixel whose largest u is above this has made up its mind.
 _COARSE_TOLERANCE, _COARSE_ITERATIONS = 0.05, 100
 _HARD_PRICE = 0.5  # In units of the force.
 _WAITING = 0.15  # The share of the uncovered breaches, the smallest, that gets no coupling yet. Most go by themselves.
+_ROUGH = 0.2  # A start with a greater gap than this does not show yet where rules bind.
 _FIRST_PACE, _PACES, _PACE_CHANGE = 0.3, (0.1, 5.0), 1.5
 _LEANS = 0.5, 2.0, 8.0  # In units of the force.
 
@@ -35,10 +36,14 @@ class Relaxation(Descent):
     at its multipliers plus a part of the force: the gap then closes only as the breaches vanish.
     """
 
+    _longest_round = 30  # New couplings come only between rounds.
+
     def __init__(
         self, problem: Problem, terms: Terms, counted: Bytes, force: float, start: State | None, couplings: Couplings
     ) -> None:
-        super().__init__(replace(problem, costs=problem.device.empty(*problem.costs.shape)), start)
+        pressed = problem.device.empty(*problem.costs.shape)
+        pressed[...] = problem.costs
+        super().__init__(replace(problem, costs=pressed), start)
         self.couplings = couplings
         self.is_exact = True
         """Whether the gap is checked at all offsets before it is believed."""
@@ -47,67 +52,64 @@ class Relaxation(Descent):
         self._fields = Fields(terms, self.state, counted)
         self._prober = Prober(terms, self._fields, problem.tiling)
         self._plain_steps = self._iteration.primal_steps.copy()
-        self._restart()
+        self._press_anew()
 
     def harden(self, control: Control) -> None:
         """Make u whole, by leaning the costs ever more towards the labels that lead, and iterating.
 
         Rules make the relaxation loose: two labels that must keep apart can both be one half along their border.
         """
-        true_costs, self._costs, self.is_exact = self._costs, self._costs.copy(), False
+        true_costs, self._costs = self._costs, self._costs.copy()
         for turn, lean in enumerate(_LEANS):
             control.report(turn / len(_LEANS))
             tiles = self.problem.device.xp.flatnonzero(self.state.unsettled)
             u = self.state.pool[:, U : U + TILE][self.state.slots[tiles]]
             if not (u.max(axis=1) <= _WHOLE).any():
                 return
-            self._costs[tiles] = true_costs[tiles] + lean * self._force * (1 - u)
-            self._restart()
-            self.run(0, Control(cancel=control.cancel), SHORTEST_ROUND)
+            self.problem.costs[tiles] = self._costs[tiles] = true_costs[tiles] + lean * self._force * (1 - u)
+            self._changed[tiles] = True
+            self._press_anew()
+            self._measure(tolerance=0)
+            self._round(self.state.unsettled | self._pressure.tiles, SHORTEST_ROUND)
 
-    def _restart(self) -> None:
-        self.problem.costs[...] = self._costs
-        self._changed[...] = True
-        self._renew_pressure()
-        self._pressure.press()
-
-    def _renew_pressure(self) -> None:
+    def _press_anew(self) -> None:
         steps = self._pace * np.minimum(self._terms.penalties, self._force)
         self._pressure = Pressure(
             self.couplings, self._terms, steps, self._fields, self.state, self._costs, self.problem.costs
         )
+        self._pressure.press()
 
     def _measure(self, tolerance: float) -> tuple[float, float]:
         pressed_energy, self._potts_gap = super()._measure(tolerance)
         self._fields.update(self._changed)
         found = self._findings = self._prober.probe(self.couplings)
-        lagrangian = pressed_energy - found.multipliers
+        is_hard = np.isinf(self._terms.penalties)[found.rules]
+        self._rule_gaps = self._prices[found.rules] * found.breaches + is_hard * found.pressed_breaches - found.work
+        lagrangian = pressed_energy - float(found.multipliers.sum())
         dual = max(lagrangian - self._potts_gap, 0)
-
-        def primal(breaches: Doubles) -> float:
-            return max(lagrangian - found.work + found.priced_breaches + float(self._prices @ breaches), dual)
-
-        energy = primal(found.breaches)
+        energy = max(lagrangian + float(self._rule_gaps.sum()), dual)
         if self.is_exact and energy - dual <= tolerance * energy:
-            energy = primal(self._prober.exact_breaches(found))
+            energy += float(self._prices @ self._prober.missed_breaches(found))
         return energy, energy - dual
 
-    def _needy_tiles(self, spare: float) -> NDArray[Any]:
-        """Also renews the couplings, and quickens their steps if the rules' part of the gap lags behind."""
-        _, primal, dual = self.history[-1]
+    def _needy_tiles(self, gaps: Doubles, spare: float) -> NDArray[Any]:
+        rule_gaps = np.bincount(self._findings.tiles, self._rule_gaps, len(gaps))
+        return super()._needy_tiles(gaps + self.problem.device.xp.asarray(rule_gaps), spare)
+
+    def _round(self, working: NDArray[Any], wished: int) -> int:
+        """First renew the couplings, and quicken their steps if the rules' part of the gap lags behind."""
         if len(self.history) > 2:
-            lag = math.sqrt(max(primal - dual - self._potts_gap, 0) / (self._potts_gap or 1e-30))
+            lag = math.sqrt(max(self._rule_gaps.sum(), 0) / (self._potts_gap or 1e-30))
             self._pace = float(np.clip(self._pace * np.clip(lag, 1 / _PACE_CHANGE, _PACE_CHANGE), *_PACES))
-        tiles, rules, offsets, gains = self._findings.missing
-        worth = gains * self._prices[rules]
+        found = self._findings
+        worth = found.gains * self._prices[found.rules]
         order = np.argsort(worth, kind="stable")
         taken = order[np.cumsum(worth[order]) > _WAITING * worth.sum()]
-        if len(self.history) == 1 and self._potts_gap > 0.2 * primal:
-            taken = taken[:0]  # The start is too rough to show where rules bind.
-        self.couplings = self.couplings.renewed(tiles[taken], rules[taken], offsets[taken])
-        self._renew_pressure()
-        needy: NDArray[Any] = super()._needy_tiles(spare) | self._pressure.tiles
-        return needy
+        if len(self.history) == 1 and self._potts_gap > _ROUGH * self.history[0].primal:
+            taken = taken[:0]
+        self.couplings = self.couplings.renewed(found.tiles[taken], found.rules[taken], found.offsets[taken])
+        self._press_anew()
+        return super()._round(working, wished)
 
     def _advance(self, iterations: int) -> None:
         self._iteration.primal_steps[...] = self._plain_steps
@@ -115,7 +117,9 @@ class Relaxation(Descent):
         self._pressure.press()
         for left in reversed(range(iterations)):
             self._iteration.run(1, over_relaxed=min(left, 1))
-            self._pressure.step(last=not left)
+            self._pressure.step(self._working, last=not left)
+        self._pressure.press()
+        self._changed |= self._pressure.tiles
 
 
 def started(

@@ -43,7 +43,7 @@ def solve_with_rules(
     terms = replace(terms, penalties=terms.penalties / term.sharpness / problem.scale)
     relaxation = started(problem, terms, counted, max(typical / problem.scale, 1.0), control.part(0, 0.3), start)
     relaxation.run(tolerance, control.part(0.3, 0.8))
-    history = list(relaxation.history)
+    history = relaxation.history
 
     partial_roundings = [rounded(relaxation.state, above) for above in _SURE]
     relaxation.harden(control.part(0.8, 1))
