@@ -15,6 +15,22 @@ contributions:
     - id: napari-scribbleseg.sample_rules
       title: Open the sample with a rule
       python_name: napari_scribbleseg.plugin.samples.fibres:fibres
+    - id: napari-scribbleseg.read
+      title: Open with spacing, units and orientation
+      python_name: napari_scribbleseg.plugin.reading:get_reader
+    - id: napari-scribbleseg.write_labels
+      title: Save labels with their geometry and names
+      python_name: napari_scribbleseg.plugin.writing:write_layer
+  readers:
+    - command: napari-scribbleseg.read
+      accepts_directories: true
+      filename_patterns:
+        ["*.tif", "*.tiff", "*.nii", "*.nii.gz", "*.nrrd", "*.nhdr", "*.dcm", "*.ima", "*.png", "*.jpg", "*.jpeg"]
+  writers:
+    - command: napari-scribbleseg.write_labels
+      display_name: Labels with geometry
+      layer_types: [labels]
+      filename_extensions: [.tif, .tiff, .nii.gz, .nii, .nrrd]
   widgets:
     - command: napari-scribbleseg.dock
       display_name: Segment from scribbles

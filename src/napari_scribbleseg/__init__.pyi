@@ -1,4 +1,11 @@
+from .io.exports import write_image, write_labels
+from .io.geometry import Geometry
+from .io.images import read_again, read_image, read_labels
+from .io.picture import Picture
+from .io.project import Project, load_project, save_project
 from .io.rules_file import load_rules, save_rules
+from .io.sparse import SparseLabels
+from .io.table import measure_labels, write_csv
 from .plugin.scripting import segment_layer
 from .solver import (
     Cancelled,
@@ -17,24 +24,42 @@ from .solver import (
     segment,
     solve,
 )
+from .solver.objects.cleaning import drop_specks, fill_holes
+from .solver.objects.splitting import split_touching
 
 __all__ = [
     "Cancelled",
     "DeviceError",
+    "Geometry",
+    "Picture",
+    "Project",
     "Result",
     "Rule",
     "Segmenter",
     "Settings",
+    "SparseLabels",
     "Violation",
     "costs_from_probabilities",
+    "drop_specks",
     "enclosed_by",
+    "fill_holes",
     "gaussian_edge_weights",
     "in_order",
     "learn_rules",
+    "load_project",
     "load_rules",
+    "measure_labels",
+    "read_again",
+    "read_image",
+    "read_labels",
     "rules_from_matrix",
+    "save_project",
     "save_rules",
     "segment",
     "segment_layer",
     "solve",
+    "split_touching",
+    "write_csv",
+    "write_image",
+    "write_labels",
 ]

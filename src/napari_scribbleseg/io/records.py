@@ -3,6 +3,8 @@
 import json
 import reprlib
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -32,19 +34,24 @@ class Document(Record):
     @classmethod
     def read(cls, path: Path) -> Self:
         """Raises ValueError, with the place and the cause, unless the file is sound throughout."""
-        try:
-            return cls.model_validate(cls._without_header(_parse(path)))
-        except ValidationError as error:
-            raise ValueError(f"Cannot load '{path.name}'. {explain(error)}") from error
-        except ValueError as error:
-            raise ValueError(f"Cannot load '{path.name}'. {error}") from error
+        with path.open("rb") as file, loading(path):
+            return cls.parse(file.read(_MOST_BYTES + 1))
+
+    @classmethod
+    def parse(cls, content: bytes) -> Self:
+        """The inverse of `text`."""
+        return cls.model_validate(cls._without_header(_parse(content)))
+
+    @property
+    def text(self) -> str:
+        """As JSON, after the format's name and version."""
+        fields = json.loads(self.model_dump_json(exclude_none=True))
+        return json.dumps({"format": self.FORMAT, "version": self.VERSION, **fields}, indent=2, ensure_ascii=False)
 
     def write(self, path: Path) -> None:
         """Replace the file in one step."""
-        fields = json.loads(self.model_dump_json(exclude_none=True))
-        text = json.dumps({"format": self.FORMAT, "version": self.VERSION, **fields}, indent=2, ensure_ascii=False)
         with replacing(path) as draft:
-            draft.write_text(f"{text}\n", encoding="utf-8")
+            draft.write_text(f"{self.text}\n", encoding="utf-8")
 
     @classmethod
     def _without_header(cls, content: Any) -> Any:
@@ -60,6 +67,17 @@ class Document(Record):
         return content
 
 
+@contextmanager
+def loading(path: Path) -> Iterator[None]:
+    """Put the file's name before the message of any ValueError."""
+    try:
+        yield
+    except ValidationError as error:
+        raise ValueError(f"Cannot load '{path.name}'. {explain(error)}") from error
+    except ValueError as error:
+        raise ValueError(f"Cannot load '{path.name}'. {error}") from error
+
+
 def explain(error: ValidationError) -> str:
     """The first fault in words, with its place. Entries of a list count from 1."""
     fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")  # a misspelling causes others
@@ -72,9 +90,7 @@ def explain(error: ValidationError) -> str:
     return f"At {place}: {cause}" if place else cause
 
 
-def _parse(path: Path) -> Any:
-    with path.open("rb") as file:
-        content = file.read(_MOST_BYTES + 1)
+def _parse(content: bytes) -> Any:
     if len(content) > _MOST_BYTES:
         raise ValueError(f"It is larger than {_MOST_BYTES // 2**20} MiB, so it is another kind of file.")
     try:

@@ -1,0 +1,105 @@
+"""The slices that DICOM files hold, known from their headers alone."""
+
+import re
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pydicom
+from pydicom.misc import is_dicom
+
+_SHORTEST_IDENTIFIER = 3
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What the slices of one volume share."""
+
+    series_number: int
+    series_uid: str
+    modality: str
+    shape: tuple[int, int, int]
+    """Rows, columns and samples."""
+    pixel_spacing: tuple[float, ...] | None
+    """Between rows, then between columns."""
+
+
+@dataclass(frozen=True)
+class Slice:
+    """One frame of one file."""
+
+    path: Path
+    frame: int
+    uid: str
+    number: int
+    layout: Layout
+    orientation: tuple[float, ...] | None
+    position: tuple[float, ...] | None
+    thickness: float
+    slope: float
+    intercept: float
+    time_point: float | None
+    """Orders the slices at one position, if the file says that they follow each other in time."""
+    frame_milliseconds: float | None
+    path_names_patient: bool
+
+
+def dicom_files(folder: Path) -> Iterator[Path]:
+    """The DICOM files in a folder and below it, whatever their names."""
+    return (path for path in folder.rglob("[!.]*") if path.is_file() and is_dicom(path))
+
+
+def read_slices(path: Path) -> list[Slice]:
+    """None for a report or an index, which has no pixels."""
+    with warnings.catch_warnings(action="ignore"):  # pydicom's complaints quote the values, such as names
+        header = pydicom.dcmread(path, stop_before_pixels=True)
+        frames = int(header.get("NumberOfFrames") or 1) if "Rows" in header else 0
+        # No encoding fits a frame into less than a byte.
+        return [_slice(path, header, frame) for frame in range(min(frames, path.stat().st_size))]
+
+
+def _slice(path: Path, header: pydicom.Dataset, frame: int) -> Slice:
+    # An enhanced file keeps its fields in groups, for one frame or for all.
+    groups = [
+        *header.get("PerFrameFunctionalGroupsSequence", [])[frame : frame + 1],
+        *header.get("SharedFunctionalGroupsSequence", []),
+    ]
+    places = [*(item for group in groups for field in group if field.VR == "SQ" for item in field.value), header]
+
+    def first(*keywords: str) -> Any:
+        values = (place.get(keyword) for keyword in keywords for place in places)
+        return next((value for value in values if value not in (None, "")), None)
+
+    def numbers(*keywords: str) -> tuple[float, ...] | None:
+        return tuple(map(float, values)) if (values := first(*keywords)) else None
+
+    layout = Layout(
+        int(header.get("SeriesNumber") or 0),
+        str(header.get("SeriesInstanceUID")),
+        str(header.get("Modality") or "DICOM"),
+        (header.Rows, header.Columns, header.get("SamplesPerPixel", 1)),
+        numbers("PixelSpacing", "ImagerPixelSpacing"),
+    )
+    is_stacked_by_fields = groups or int(header.get("NumberOfFrames") or 1) == 1
+    return Slice(
+        path=path,
+        frame=frame,
+        uid=str(header.get("SOPInstanceUID", path)),
+        number=int(header.get("InstanceNumber") or 0),
+        layout=layout,
+        orientation=numbers("ImageOrientationPatient"),
+        position=numbers("ImagePositionPatient") if is_stacked_by_fields else None,
+        thickness=abs(float(first("SpacingBetweenSlices", "SliceThickness") or 1)),
+        slope=float(first("RescaleSlope") or 1),
+        intercept=float(first("RescaleIntercept") or 0),
+        time_point=first("TriggerTime", "TemporalPositionIndex", "TemporalPositionIdentifier"),
+        frame_milliseconds=first("FrameTime"),
+        path_names_patient=_names_patient(path, header),
+    )
+
+
+def _names_patient(path: Path, header: pydicom.Dataset) -> bool:
+    identifiers = [*re.split(r"[\^= ]", str(header.get("PatientName", ""))), str(header.get("PatientID", ""))]
+    return any(len(word) >= _SHORTEST_IDENTIFIER and word.casefold() in str(path).casefold() for word in identifiers)

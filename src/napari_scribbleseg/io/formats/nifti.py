@@ -1,0 +1,93 @@
+"""NIfTI 1 and 2. Arrays are the transpose of nibabel's, so x comes last."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import nibabel
+import numpy as np
+from numpy.lib.recfunctions import structured_to_unstructured
+from numpy.typing import NDArray
+
+from napari_scribbleseg.io.formats.extras import Extras
+from napari_scribbleseg.io.geometry import Geometry, Placement, SecondForm, convert, known_unit
+from napari_scribbleseg.io.picture import Picture, channels_first, require_memory, require_series
+
+_FLIP = np.diag([-1.0, -1, 1, 1])  # between NIfTI's right and front, and DICOM's left and back
+_UNITS = {"meter": "meter", "millimeter": "mm", "micrometer": "micron"}
+_TIME_UNITS = {"sec": "second", "msec": "millisecond", "usec": "microsecond"}
+_SCANNER = 1
+_LONGEST_NIFTI1_AXIS = 2**15 - 1
+
+
+def read(path: Path, series: int) -> Picture:
+    """The fourth axis is time if it has a unit of time, and else holds channels."""
+    require_series(series, [path.name])
+    file: Any = nibabel.load(path, mmap=False)
+    header = file.header
+    is_scaled = (file.dataobj.slope, file.dataobj.inter) != (1, 0)
+    require_memory(file.shape, np.float64 if is_scaled else header.get_data_dtype())
+    pixels = np.asarray(file.dataobj, np.float32 if is_scaled else None)
+    unit, fourth_unit = header.get_xyzt_units()
+    is_timed = pixels.ndim > 3 and pixels.shape[3] > 1 and fourth_unit in _TIME_UNITS
+    axes = ("XYZT" if is_timed else "XYZ").ljust(pixels.ndim, "C")[: pixels.ndim]
+    if is_rgb := pixels.dtype.names is not None:
+        pixels, axes = structured_to_unstructured(pixels), f"{axes}C"
+    channels, axes = channels_first(pixels, axes)
+    steps = dict(zip("XYZT", (float(str(step)) or 1 for step in header.get_zooms()), strict=False))
+    geometry = {
+        "axes": axes,
+        "shape": channels.shape[1:],
+        "spacing": [steps[axis] for axis in axes],
+        "unit": known_unit(unit, "meter") or "millimeter",
+        "time_unit": _TIME_UNITS[fourth_unit] if is_timed else None,
+        "placement": _placement(header),
+    }
+    return Picture(channels, Geometry.model_validate(geometry), is_rgb=is_rgb, label_names=_label_names(header))
+
+
+def write(path: Path, picture: Picture) -> None:
+    """With the geometry in both the qform and the sform, since readers differ in which they take."""
+    geometry = picture.geometry if picture.geometry.unit in _UNITS else picture.geometry.in_unit("micrometer")
+    lengths = dict(zip(geometry.axes, geometry.shape, strict=True), C=len(picture.channels))
+    last = "C" if lengths["C"] > 1 else geometry.axes[0]
+    axes = "XYZTC"[: "XYZTC".index(last) + 1]
+    pixels = picture.channels.T.reshape([lengths.get(axis, 1) for axis in axes], order="F")
+    kind: Any = nibabel.Nifti1Image if max(pixels.shape) <= _LONGEST_NIFTI1_AXIS else nibabel.Nifti2Image
+    affine = _FLIP @ geometry.affine
+    file = kind(pixels, affine, dtype=pixels.dtype)
+    sform = geometry.placement and geometry.placement.sform
+    file.set_qform(affine, _SCANNER)
+    file.header.set_sform(*((np.array(sform.rows), sform.code) if sform else (affine, _SCANNER)))
+    file.header.set_xyzt_units(_UNITS.get(geometry.unit or ""), "sec" if geometry.has_time else None)
+    file.header["pixdim"][4] = convert(geometry.step("T"), geometry.time_unit or "second", "second")
+    if picture.label_names is not None:
+        file.header.set_intent("label")
+        line = Extras(label_names=picture.label_names).line
+        file.header.extensions.append(nibabel.nifti1.Nifti1Extension("comment", line.encode()))
+    kind(pixels, None, file.header).to_filename(path)  # given an affine, nibabel would put it into both forms
+
+
+def _placement(header: Any) -> Placement | None:
+    """From the form that ITK takes: the sform, unless it leads elsewhere than the scanner or is sheared."""
+    (qform, has_qform), (sform, sform_code) = header.get_qform(coded=True), header.get_sform(coded=True)
+    if not (has_qform or sform_code):
+        return None
+    takes_sform = sform_code and (
+        not has_qform or np.allclose(qform, sform, atol=1e-4) or (sform_code == _SCANNER and _is_square(sform))
+    )
+    affine = _FLIP @ (sform if takes_sform else qform)
+    second = SecondForm(code=sform_code, rows=sform.tolist()) if sform_code else None
+    return Placement.of(affine[:3, 3], affine[:3, :3].T).changed(sform=second)
+
+
+def _is_square(affine: NDArray[Any]) -> bool:
+    directions = affine[:3, :3] / np.linalg.norm(affine[:3, :3], axis=0)
+    return np.allclose(directions.T @ directions, np.eye(3), atol=1e-4)
+
+
+def _label_names(header: Any) -> Mapping[int, str] | None:
+    for extension in header.extensions:
+        if (names := Extras.parse(extension.content.decode("latin-1")).label_names) is not None:
+            return names
+    return {} if header.get_intent()[0] == "label" else None

@@ -1,0 +1,1 @@
+"""Clean-up and measurement of finished labels, in which 0 is the background."""
