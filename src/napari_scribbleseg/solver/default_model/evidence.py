@@ -1,5 +1,6 @@
 """The terms that speak for or against each label at each cell, and their weighted sum."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,24 +14,24 @@ from napari_scribbleseg.solver.default_model.position import Position
 from napari_scribbleseg.solver.default_model.softmax import softmax_in_place
 from napari_scribbleseg.solver.default_model.stroke_colours import match_colours
 from napari_scribbleseg.solver.kernels.device import Device
-from napari_scribbleseg.solver.kernels.lanes import STRIDE, Floats, load_some, log, minimum, store_some
+from napari_scribbleseg.solver.kernels.lanes import STRIDE, Floats, Shorts, load_some, log, minimum, store_some
 from napari_scribbleseg.solver.settings import Meaning
 from napari_scribbleseg.solver.tiles import TILE
 
 DOUBT = 0.02
 """Added to every probability, so that no single term can rule a label out."""
-# For the three probabilities and the three distances: whether more is worse, and what is added before the logarithm.
+# For each measure: whether more is worse, and what is added before the logarithm.
 _SIGNS = (-1, -1, -1, 1, 1, 1)
 _OFFSETS = (DOUBT, DOUBT, DOUBT, 1, 0.1, 1)
 
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    """The terms up to "vagueness" in `weights`. Each is a cost, and 0 for the label that it favours."""
+    """What the terms up to "vagueness" in `weights` are made of."""
 
     device: Device
-    cell_terms: Floats
-    """By term, label, z, y and x."""
+    measures: Floats
+    """Three probabilities and three distances, each by label, z, y and x."""
     label_terms: NDArray[np.float64]
     """By label and term, on the host."""
     intent: Intent
@@ -46,38 +47,39 @@ class Evidence:
         control: Control,
     ) -> "Evidence":
         """From the labels and positions of the marked pixels, and the meanings that the user gave."""
-        device, xp, grid = appearance.device, appearance.device.xp, appearance.grid
-        examples, terms = Examples.of(labels, positions, grid), device.empty(len(_SIGNS), len(declared), *grid.shape)
-        winners, cells = appearance.classify(examples, terms[0], terms[1]), terms[0, 0].size
-        match_colours(device, appearance.colours, examples, terms[2])
-        control.report(0.5)
+        device, grid, count = appearance.device, appearance.grid, len(declared)
+        examples, cells = Examples.of(labels, positions, grid), math.prod(grid.shape)
+        measures, blended = device.empty(len(_SIGNS), count, *grid.shape), device.empty(count, *grid.shape)
+        probabilities, distances = measures[:3], measures[3:]
+        winners = appearance.classify(examples, probabilities[0], probabilities[1])
+        match_colours(device, appearance.colours, examples, probabilities[2])
+        control.report(0.4)
         intent = Intent.of(examples, grid.pixel_spacing, device.to_host(winners), declared)
         if intent.unwanted is not None:
-            ruled_out = xp.asarray(intent.unwanted) & (winners == xp.arange(len(declared))[:, None, None, None])
-            xp.copyto(terms[:3], 0, where=ruled_out)
-            terms[:3] /= terms[:3].sum(axis=1, keepdims=True)
-        probabilities = device.empty(*terms.shape[1:])
-        device.run(_blend, -(-cells // TILE), *terms[:3], len(declared), cells, probabilities)
-        position.measure(probabilities, labels * cells + grid.cells_around(positions)[0], intent.surrounding, terms[3:])
-        scales = xp.array([_SIGNS, _OFFSETS], np.float32)
-        device.run(_log_ratios, -(-cells // TILE), terms, *scales, len(terms), len(declared), cells)
-        return cls(device, terms, _label_terms(device, probabilities), intent)
+            _rule_out(device, probabilities, winners, intent.unwanted)
+        control.report(0.5)
+        device.run(_blend, -(-cells // TILE), *probabilities, count, cells, blended)
+        position.measure(blended, labels * cells + grid.cells_around(positions)[0], intent.surrounding, distances)
+        return cls(device, measures, _label_terms(device, blended), intent)
 
-    def guess(self, weights: NDArray[np.float64]) -> Floats:
-        """By label and cell, the probabilities under these weights, which are by label and term."""
-        probabilities = self.device.empty(*self.cell_terms.shape[1:])
-        self._sum(-weights, probabilities, softmax=True)
-        return probabilities
+    def weigh(self, first: NDArray[np.float64], final: NDArray[np.float64], guess: Floats, costs: Floats) -> None:
+        """Fill in the probabilities under the first weights, and the costs under the final ones.
 
-    def write_costs(self, weights: NDArray[np.float64], costs: Floats) -> None:
-        """Fill in the weighted sum of the terms."""
-        self._sum(weights, costs, softmax=False)
+        Weights are by label and term. A term is the log of a measure's ratio to the best label's, so 0 or more.
+        """
+        xp, (terms, labels), cells = self.device.xp, self.measures.shape[:2], guess[0].size
+        factors = [
+            np.column_stack([w[:, :terms], (w[:, terms:] * self.label_terms).sum(axis=1)]) for w in (-first, final)
+        ]
+        tables = *xp.array([_SIGNS, _OFFSETS], np.float32), *xp.asarray(np.array(factors, np.float32))
+        self.device.run(_weigh, -(-cells // TILE), self.measures, terms, labels, cells, *tables, guess, costs)
 
-    def _sum(self, weights: NDArray[np.float64], out: Floats, *, softmax: bool) -> None:
-        terms, cells = len(self.cell_terms), out[0].size
-        rows = np.column_stack([weights[:, :terms], (weights[:, terms:] * self.label_terms).sum(axis=1)])
-        factors = self.device.xp.asarray(np.ascontiguousarray(rows, np.float32))
-        self.device.run(_weigh, -(-cells // TILE), self.cell_terms, terms, len(out), cells, factors, softmax, out)
+
+def _rule_out(device: Device, probabilities: Floats, winners: Shorts, unwanted: NDArray[np.bool_]) -> None:
+    """In the unwanted cells, share out the winner's probability among the other labels."""
+    xp, labels = device.xp, probabilities.shape[1]
+    probabilities *= ~(xp.asarray(unwanted) & (winners == xp.arange(labels)[:, None, None, None]))
+    probabilities /= probabilities.sum(axis=1, keepdims=True)
 
 
 def _label_terms(device: Device, probabilities: Floats) -> NDArray[np.float64]:
@@ -105,33 +107,35 @@ def _blend(
             store_some(out, at, left, load_some(out, at, left) / total)
 
 
-def _log_ratios(
-    item: int, lane: int, terms: Floats, signs: Floats, offsets: Floats, count: int, labels: int, cells: int
-) -> None:
-    for term in range(count):
-        for i in range(item * TILE + lane, min((item + 1) * TILE, cells), STRIDE):
-            left, least = cells - i, 1e30
-            for label in range(labels):
-                at = (term * labels + label) * cells + i
-                cost = signs[term] * log(load_some(terms, at, left) + offsets[term])
-                store_some(terms, at, left, cost)
-                least = minimum(least, cost)
-            for label in range(labels):
-                at = (term * labels + label) * cells + i
-                store_some(terms, at, left, load_some(terms, at, left) - least)
-
-
 def _weigh(
-    item: int, lane: int, terms: Floats, count: int, labels: int, cells: int, factors: Floats, softmax: int, out: Floats
+    item: int,
+    lane: int,
+    measures: Floats,
+    terms: int,
+    labels: int,
+    cells: int,
+    signs: Floats,
+    offsets: Floats,
+    first: Floats,
+    final: Floats,
+    guess: Floats,
+    costs: Floats,
 ) -> None:
-    for i in range(item * TILE + lane, min((item + 1) * TILE, cells), STRIDE):
-        left = cells - i
-        for label in range(labels):
-            total = factors[label * (count + 1) + count]
-            for term in range(count):
-                total += factors[label * (count + 1) + term] * load_some(
-                    terms, (term * labels + label) * cells + i, left
-                )
-            store_some(out, label * cells + i, left, total)
-        if softmax != 0:
-            softmax_in_place(out, i, cells, labels, left)
+    start, end = item * TILE + lane, min((item + 1) * TILE, cells)
+    for label in range(labels):
+        for i in range(start, end, STRIDE):
+            store_some(guess, label * cells + i, cells - i, first[label * (terms + 1) + terms])
+            store_some(costs, label * cells + i, cells - i, final[label * (terms + 1) + terms])
+    for term in range(terms):
+        for i in range(start, end, STRIDE):
+            left, least, sign = cells - i, 1e30, signs[term]
+            for at in range(term * labels * cells + i, (term + 1) * labels * cells, cells):
+                least = minimum(least, sign * load_some(measures, at, left))
+            per_best = 1 / (sign * least + offsets[term])
+            for label in range(labels):
+                out, row = label * cells + i, label * (terms + 1) + term
+                ratio = sign * log((load_some(measures, term * labels * cells + out, left) + offsets[term]) * per_best)
+                store_some(guess, out, left, load_some(guess, out, left) + first[row] * ratio)
+                store_some(costs, out, left, load_some(costs, out, left) + final[row] * ratio)
+    for i in range(start, end, STRIDE):
+        softmax_in_place(guess, i, cells, labels, cells - i)

@@ -30,7 +30,7 @@ class Intent:
     """Shares from 0 to 1, all but the first by label."""
 
     alike: float
-    """How far strokes mean all that looks like them. One label of many objects is enough, as the others must give way."""
+    """How far strokes mean all that looks like them. One label of many objects is enough: the rest must give way."""
     loose: Shares
     """How far the strokes keep from those of other labels."""
     surrounding: Shares

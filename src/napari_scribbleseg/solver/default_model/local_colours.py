@@ -15,9 +15,11 @@ from napari_scribbleseg.solver.kernels.device import Device
 from napari_scribbleseg.solver.kernels.lanes import (
     ROW,
     STRIDE,
+    Doubles,
     Floats,
     Ints,
     Pack,
+    accumulate,
     counting,
     floor,
     load_doubled,
@@ -29,6 +31,7 @@ from napari_scribbleseg.solver.kernels.lanes import (
 from napari_scribbleseg.solver.tiles import TILE
 
 MOST_COLOURS = 3
+_SPAN = 16 * TILE
 _GLOBAL_SHARE = 0.05  # Of a neighbourhood. Where a label is absent, it has its colours in the whole image.
 _LEAST_VARIANCE = 0.02
 _SHARED_VARIANCE = 0.15  # Of all labels' together. Else the more varied label takes every pixel on a blurred edge.
@@ -51,14 +54,14 @@ class LocalColours:
         first, final = (np.einsum("lr,tr->lt", regimes, table) for table in weights)
         labels, cells = len(regimes), math.prod(grid.shape)
         moments = device.empty(1 + 2 * len(colours), labels, *grid.shape)
-        moments[0] = evidence.guess(first)
-        xp.multiply(moments[:1], colours[:, None], out=moments[1::2])
-        xp.multiply(moments[1::2], colours[:, None], out=moments[2::2])
-        totals = moments.reshape(-1, cells).sum(axis=1)
-        moments = blur(device, moments, evidence.intent.neighbourhood, grid.spacing)
         maps = device.empty(moments.size + labels * cells + ROW)
         maps[-ROW:] = 0  # `_interpolate` reads past the last cell, and gives those values no weight.
-        evidence.write_costs(final[:, :-2], maps[: labels * cells].reshape(labels, cells))
+        evidence.weigh(first, final[:, :-2], moments[0], maps[: labels * cells])
+        spans = -(-cells // _SPAN)
+        sums = xp.zeros((len(moments), labels, spans))
+        device.run(_moments, labels * spans, colours, len(colours), labels, cells, spans, moments, sums)
+        totals = sums.sum(axis=2).astype(np.float32)
+        moments = blur(device, moments, evidence.intent.neighbourhood, grid.spacing)
         support, colour = xp.asarray(np.ascontiguousarray(final[:, -2:].T, np.float32))
         device.run(_gaussians, -(-cells // TILE), moments, totals, len(colours), labels, cells, support, maps)
         return cls(grid, maps, colour)
@@ -71,6 +74,32 @@ class LocalColours:
         model = self.maps, self.weights, device.xp.asarray(order, np.int64), len(order)
         device.run(_pixel_costs, shape[0] * shape[1], colours, count, *shape, *origin, *grid, *model, costs)
         return costs
+
+
+def _moments(
+    item: int,
+    lane: int,
+    colours: Floats,
+    count: int,
+    labels: int,
+    cells: int,
+    spans: int,
+    moments: Floats,
+    sums: Doubles,
+) -> None:
+    """After the guess, its products with each colour and that colour's square, and the sums of all over each span."""
+    label, first = item // spans, item % spans * _SPAN
+    for row in range(1 + 2 * count):
+        total = 0.0
+        for i in range(first + lane, min(first + _SPAN, cells), STRIDE):
+            left = cells - i
+            value = load_some(moments, label * cells + i, left)
+            if row > 0:
+                colour = load_some(colours, (row - 1) // 2 * cells + i, left)
+                value *= colour if row % 2 == 1 else colour * colour
+                store_some(moments, (row * labels + label) * cells + i, left, value)
+            total += value
+        accumulate(sums, row * labels * spans + item, total)
 
 
 def _gaussians(
@@ -159,11 +188,14 @@ def _pixel_costs(
 
 def _interpolate(maps: Floats, at: int, next_z: int, next_y: int, stride_x: int, x: int, between: Pack) -> Pack:
     """Midway between the row of cells at `at` and those `next_z` and `next_y` further on, which may be 0."""
-    total = _enlarge(maps, at, stride_x, x, between) + _enlarge(maps, at + next_y, stride_x, x, between)
-    if next_z == 0:
-        return 0.5 * total
-    total += _enlarge(maps, at + next_z, stride_x, x, between)
-    return 0.25 * (total + _enlarge(maps, at + next_z + next_y, stride_x, x, between))
+    value = _enlarge(maps, at, stride_x, x, between)
+    if next_y + next_z == 0:
+        return value
+    value += _enlarge(maps, at + next_y + next_z, stride_x, x, between)
+    if next_y == 0 or next_z == 0:
+        return 0.5 * value
+    value += _enlarge(maps, at + next_y, stride_x, x, between)
+    return 0.25 * (value + _enlarge(maps, at + next_z, stride_x, x, between))
 
 
 def _enlarge(maps: Floats, at: int, stride_x: int, x: int, between: Pack) -> Pack:

@@ -3,7 +3,7 @@
 import math
 
 from napari_scribbleseg.solver.kernels.device import Device
-from napari_scribbleseg.solver.kernels.lanes import LANES, STRIDE, Floats, Ints, load_some, minimum, store_some
+from napari_scribbleseg.solver.kernels.lanes import LANES, STRIDE, Floats, Ints, Pack, load_some, minimum, store_some
 
 FAR = 1e9
 """The distance of a cell that nothing has reached."""
@@ -46,15 +46,24 @@ def _across(
 def _along(
     item: int, lane: int, distances: Floats, steps: Floats, metrics: Ints, outer: int, length: int, inner: int
 ) -> None:
+    """Four rows at a time, as each step along one has to wait for the step before."""
     bundles = (outer + _LINES - 1) // _LINES
     volume, first = item // bundles, item % bundles * _LINES
-    for row in range(first + lane, min(first + _LINES, outer), LANES):
-        start, steps_start = (volume * outer + row) * length, (metrics[volume] * outer + row) * length
-        best = distances[start]
-        for ahead in range(1, length):
-            best = min(distances[start + ahead], best + steps[steps_start + ahead - 1])
-            distances[start + ahead] = best
-        for back in range(2, length + 1):
-            x = length - back
-            best = min(distances[start + x], best + steps[steps_start + x])
-            distances[start + x] = best
+    to_steps, last = (metrics[volume] - volume) * outer * length, ((volume + 1) * outer - 1) * length
+    for row in range(first + 4 * lane, min(first + _LINES, outer), 4 * LANES):
+        a = (volume * outer + row) * length
+        b, c, d = min(a + length, last), min(a + 2 * length, last), min(a + 3 * length, last)
+        best_a, best_b, best_c, best_d = distances[a], distances[b], distances[c], distances[d]
+        for move in range(1, 2 * length - 1):
+            x = move if move < length else 2 * length - 2 - move
+            step = to_steps + (x - 1 if move < length else x)
+            best_a = _relax(distances, a + x, best_a + steps[a + step])
+            best_b = _relax(distances, b + x, best_b + steps[b + step])
+            best_c = _relax(distances, c + x, best_c + steps[c + step])
+            best_d = _relax(distances, d + x, best_d + steps[d + step])
+
+
+def _relax(distances: Floats, at: int, through: Pack) -> Pack:
+    best = min(distances[at], through)
+    distances[at] = best
+    return best
