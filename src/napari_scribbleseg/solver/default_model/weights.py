@@ -30,28 +30,28 @@ class Weights(NamedTuple):
 WEIGHTS = Weights(
     first=np.array(
         [
-            [1.58, 0.0, 0.0],  # look
-            [0.91, 0.6, 0.0],  # context
-            [1.51, 1.22, 1.47],  # stroke colour
-            [1.52, 1.45, 2.69],  # edges
-            [0.34, 2.56, 0.96],  # changes
-            [0.54, 2.25, 0.29],  # strangeness
-            [1.79, 1.49, 0.16],  # rarity
-            [1.02, 0.61, 0.0],  # vagueness
+            [1.45, 0.0, 0.0],  # look
+            [0.9, 0.63, 0.0],  # context
+            [1.58, 1.04, 1.42],  # stroke colour
+            [1.6, 1.54, 2.7],  # edges
+            [0.35, 2.56, 0.96],  # changes
+            [0.55, 2.28, 0.27],  # strangeness
+            [1.69, 1.38, 0.16],  # rarity
+            [0.84, 0.68, 0.0],  # vagueness
         ]
     ),
     final=np.array(
         [
-            [0.96, 0.06, 0.0],  # look
-            [0.29, 0.46, 0.0],  # context
-            [0.33, 0.52, 0.49],  # stroke colour
-            [0.69, 0.35, 1.05],  # edges
-            [0.37, 1.31, 0.03],  # changes
-            [0.03, 0.6, 0.0],  # strangeness
-            [0.75, 0.51, 0.0],  # rarity
-            [0.68, 0.34, 0.0],  # vagueness
-            [1.85, 1.89, 1.52],  # support
-            [1.75, 1.79, 0.94],  # local colour
+            [0.83, 0.09, 0.0],  # look
+            [0.27, 0.46, 0.0],  # context
+            [0.37, 0.44, 0.51],  # stroke colour
+            [0.7, 0.47, 1.05],  # edges
+            [0.35, 1.44, 0.06],  # changes
+            [0.0, 0.69, 0.0],  # strangeness
+            [0.65, 0.42, 0.0],  # rarity
+            [0.6, 0.4, 0.0],  # vagueness
+            [1.93, 1.82, 1.53],  # support
+            [1.95, 1.82, 0.96],  # local colour
         ]
     ),
 )
