@@ -69,6 +69,11 @@ def report(name, cases, device, changes=(), published=None):
     row(name, *cells)
 
 
+def trimmed(case):
+    """Without the stroke pixels that a wide brush spills onto other labels."""
+    return case._replace(scribbles=np.where(case.scribbles == case.truth, case.scribbles, 0))
+
+
 def moved(case, rng):
     """The strokes shifted by 15 pixels in a random direction, where they stay on their own label."""
     angle = rng.uniform(0, 2 * np.pi)
@@ -125,6 +130,8 @@ def main():
         report(name, wide if radius == 6 else [case.widened(radius) for case in thin], device, changes, published)
     if arguments.headline:
         return
+    for radius in 6, 13:
+        report(f"radius {radius}, kept inside each label", [trimmed(case.widened(radius)) for case in thin], device)
     for ratio in 1e-4, 1e-10, 1e-20:
         with patch.object(model, "DENSITY_RANGE", ratio):
             report(f"densities floored at {ratio:g} of the highest", wide, device)

@@ -92,15 +92,16 @@ def test_without_cupy_auto_says_why_and_cuda_names_the_remedy(monkeypatch):
         solve(COSTS, device="cuda")
 
 
-def test_a_gpu_out_of_memory_leaves_the_work_to_the_cpu():
-    class Full(LaneDevice):
+@pytest.mark.parametrize(("error", "cause"), [(MemoryError(), "out of memory"), (RuntimeError("lost"), "lost")])
+def test_a_failing_gpu_leaves_the_work_to_the_cpu(error, cause):
+    class Failing(LaneDevice):
         def empty(self, *shape):
-            raise MemoryError
+            raise error
 
-    with standing_in(Full()):
+    with standing_in(Failing()):
         result = solve(COSTS)
-        assert (result.device, "out of memory" in result.device_reason) == ("cpu", True)
-        with pytest.raises(DeviceError, match="out of memory"):
+        assert (result.device, cause in result.device_reason) == ("cpu", True)
+        with pytest.raises(DeviceError, match=cause):
             solve(COSTS, device="cuda")
 
 

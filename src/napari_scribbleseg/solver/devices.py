@@ -44,6 +44,8 @@ def on_device(name: str, work: Callable[[Choice], T]) -> T:
             return work(gpu)
         except MemoryError:
             obstacle = "The GPU ran out of memory. Free some of it, or segment a smaller part"
+        except RuntimeError as error:
+            obstacle = f"The GPU failed ({error}). Update its driver and CuPy, and restart Python"
     else:
         obstacle = gpu
     if name == "cuda":

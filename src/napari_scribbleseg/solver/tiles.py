@@ -24,8 +24,8 @@ from napari_scribbleseg.solver.kernels.lanes import (
     load_previous,
 )
 
-TILE = 256
-ROW_BITS = 4
+TILE_BITS, ROW_BITS = 8, 4
+TILE = 1 << TILE_BITS
 
 # The entries of `Tiling.layout`.
 DEPTH, HEIGHT, WIDTH, TILES_Z, TILES_Y, TILES_X, PLANE_BITS = range(7)

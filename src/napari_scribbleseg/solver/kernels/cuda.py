@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from napari_scribbleseg.solver.kernels.binding import Binder, Kernel, checked, is_phased, parameters
 from napari_scribbleseg.solver.kernels.lanes import LANES, Floats
 
-OPTIONS = ("-DCUPY_JIT_MODE", "--std=c++17", "--use_fast_math")
+_OPTIONS = ("-DCUPY_JIT_MODE", "--std=c++17", "--use_fast_math")
 
 _ENTRY = """
 #include <cupy/carray.cuh>
@@ -31,15 +31,14 @@ __device__ void await_blocks(unsigned long long* arrivals, unsigned long long ex
     __syncthreads();
 }}
 {body}
-extern "C" __global__ void __launch_bounds__({lanes}{bound})
-entry(long long first, long long phases, long long items, unsigned long long* arrivals, {declarations}) {{
-    for (long long phase = first; phase < first + phases; phase++) {{
-        if (phase > first) await_blocks(arrivals, (phase - first) * gridDim.x);
+extern "C" __global__ void __launch_bounds__({lanes})
+entry(long long phases, long long items, unsigned long long* arrivals, {declarations}) {{
+    for (long long phase = 0; phase < phases; phase++) {{
+        if (phase > 0) await_blocks(arrivals, phase * gridDim.x);
         for (long long item = blockIdx.x; item < items; item += gridDim.x) {call}({leading}item, threadIdx.x, {names});
     }}
 }}
 """
-MODE = dict(cooperative=True, bound="")
 
 
 class _Spelling(_internal_types.BuiltinFunc):
@@ -84,13 +83,13 @@ def source(kernel: Kernel) -> str:
         call=body.func_name,
         leading="phase, " * is_phased(kernel),
         names=", ".join(f"argument{n}" for n in range(len(kinds))),
-        bound=MODE["bound"],
     )
 
 
 @cache
-def _compiled(kernel: Kernel) -> Any:
-    function = cupy.RawKernel(source(kernel), "entry", OPTIONS).kernel
+def _compiled(kernel: Kernel, _gpu: int) -> tuple[Any, int]:
+    """The function, and how many of its blocks fit on a multiprocessor at once."""
+    function = cupy.RawKernel(source(kernel), "entry", _OPTIONS).kernel
     return function, cupy.cuda.driver.occupancyMaxActiveBlocksPerMultiprocessor(function.ptr, LANES, 0)
 
 
@@ -110,13 +109,13 @@ class Cuda:
         """See `Device.run`."""
         if items == 0:
             return
-        (launch, resident), typed = _compiled(kernel), checked(kernel, arguments)
-        if phases == 1 or not MODE["cooperative"]:
-            for phase in range(phases):
-                launch((items,), (LANES,), (phase, 1, items, 0, *typed))
+        (launch, resident), typed = _compiled(kernel, cupy.cuda.get_device_id()), checked(kernel, arguments)
+        if phases == 1:
+            launch((items,), (LANES,), (1, items, 0, *typed))
         else:
-            blocks = min(items, resident * self._processors)
-            launch((blocks,), (LANES,), (0, phases, items, cupy.zeros(1, np.uint64), *typed), 0, None, True)
+            # One cooperative launch runs all phases. Its blocks are all resident, so they can wait for each other.
+            blocks, arrivals = min(items, resident * self._processors), cupy.zeros(1, np.uint64)
+            launch((blocks,), (LANES,), (phases, items, arrivals, *typed), 0, None, True)
 
     def empty(self, *shape: int) -> Floats:
         """See `Device.empty`."""

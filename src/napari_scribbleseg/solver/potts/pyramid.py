@@ -30,6 +30,7 @@ from napari_scribbleseg.solver.tiles import (
     PLANE_BITS,
     ROW_BITS,
     TILE,
+    TILE_BITS,
     TILES_X,
     TILES_Y,
     WIDTH,
@@ -90,43 +91,38 @@ def _coarsen(
     edges: Bytes,
 ) -> None:
     first_z, first_y, first_x = tile_origin(layout, tile)
-    bits = layout[PLANE_BITS]
     share = 1.0 / (1 << (half_z + half_y + half_x))
+    left = (first_x >> ROW_BITS) << half_x
+    to_right = 1 if left + 1 < fine_layout[TILES_X] else 0
     for i in range(lane, TILE, STRIDE):
-        z, y, column = within_tile(bits, i)
+        z, y, column = within_tile(layout[PLANE_BITS], i)
         z, y, x = first_z + z, first_y + y, counting(first_x + column)
-        left = (first_x >> ROW_BITS) << half_x
-        right = min(left + 1, fine_layout[TILES_X] - 1)
         inside = x < (layout[WIDTH] if z < layout[DEPTH] and y < layout[HEIGHT] else 0)
-        least = 1e30
-        for label in range(labels + 1):
-            total = 0.0
-            for corner in range(1 << (half_z + half_y)):
-                fine_z = min((z << half_z) + (corner >> half_y), fine_layout[DEPTH] - 1)
-                fine_y = min((y << half_y) + (corner & half_y), fine_layout[HEIGHT] - 1)
-                row = ((fine_z >> (8 - bits)) * fine_layout[TILES_Y] + (fine_y >> (bits - ROW_BITS))) * fine_layout[
-                    TILES_X
-                ]
-                at = ((fine_z << bits) & (TILE - 1)) + ((fine_y << ROW_BITS) & ((1 << bits) - 1))
-                if label < labels:
-                    first, second = (
-                        ((row + left) * labels + label) * TILE + at,
-                        ((row + right) * labels + label) * TILE + at,
-                    )
-                    total += minimum(_merged(fine_costs, first, second, half_x, column), cap)
-                else:
-                    total += _merged(fine_weights, (row + left) * TILE + at, (row + right) * TILE + at, half_x, column)
-            mean = where(inside, share * total, 0)
-            if label < labels:
-                store(costs, (tile * labels + label) * TILE + i, mean)
-                least = minimum(least, mean)
-            else:
-                store(weights, tile * TILE + i, mean)
-        for label in range(labels):
-            at = (tile * labels + label) * TILE + i
-            store(costs, at, load(costs, at) - least)
+        weight, least = 0.0, 1e30
+        for corner in range(1 << (half_z + half_y)):
+            first_tile, at = _fine_row(
+                fine_layout, (z << half_z) + (corner >> half_y), (y << half_y) + (corner & half_y)
+            )
+            source = (first_tile + left) * TILE + at
+            weight += _merged(fine_weights, source, source + to_right * TILE, half_x, column)
+            for label in range(labels):
+                source, target = ((first_tile + left) * labels + label) * TILE + at, (tile * labels + label) * TILE + i
+                cost = minimum(_merged(fine_costs, source, source + to_right * labels * TILE, half_x, column), cap)
+                store(costs, target, cost + load(costs, target) if corner else cost)
+        for label in range(tile * labels, (tile + 1) * labels):
+            least = minimum(least, load(costs, label * TILE + i))
+        for label in range(tile * labels, (tile + 1) * labels):
+            store(costs, label * TILE + i, where(inside, share * (load(costs, label * TILE + i) - least), 0))
+        store(weights, tile * TILE + i, where(inside, share * weight, 0))
         across = (OPEN_Z if z + 1 < layout[DEPTH] else 0) + (OPEN_Y if y + 1 < layout[HEIGHT] else 0)
         store(edges, tile * TILE + i, where(inside, across + where(x + 1 < layout[WIDTH], OPEN_X, 0), 0))
+
+
+def _fine_row(layout: Ints, z: int, y: int) -> tuple[int, int]:
+    """The first tile that holds a row, or the nearest row that exists, and where the row starts in its tiles."""
+    bits, z, y = layout[PLANE_BITS], min(z, layout[DEPTH] - 1), min(y, layout[HEIGHT] - 1)
+    first_tile = (((z << bits) >> TILE_BITS) * layout[TILES_Y] + (y >> (bits - ROW_BITS))) * layout[TILES_X]
+    return first_tile, ((z << bits) & (TILE - 1)) + ((y << ROW_BITS) & ((1 << bits) - 1))
 
 
 def _merged(array: Floats, first_row: int, second_row: int, half_x: int, column: int) -> Pack:

@@ -108,13 +108,13 @@ def _offsets(rule: Rule, steps: Doubles, lengths: Ints, axes: tuple[int, ...]) -
 
 def _check_axes(name: str, given: int, wanted: int) -> None:
     if given != wanted:
-        raise ValueError(f"A rule's {name} has {given} axes, but the image has {wanted}. Give one for each.")
+        raise ValueError(f"The {name} has {given} axes, but the image has {wanted}. Give one for each.")
 
 
 def _pixels(distance: float, step: float, most: int) -> int:
     if distance * _RIM < step:
         raise ValueError(
-            f"A rule's distance of {distance:g} holds no neighbour: the nearest pixel is {step:g} away. "
+            f"The distance of {distance:g} holds no neighbour: the nearest pixel is {step:g} away. "
             "Give it in the units of the spacing."
         )
     return int(min(distance * _RIM / step, most))
@@ -123,7 +123,7 @@ def _pixels(distance: float, step: float, most: int) -> int:
 def _box(reach: Ints) -> Ints:
     if math.prod((2 * reach + 1).tolist()) > MOST_OFFSETS:
         raise ValueError(
-            f"A rule reaches {reach.tolist()} pixels each way, and the limit is a box of {MOST_OFFSETS:,} pixels. "
+            f"The set reaches {reach.tolist()} pixels each way, and the limit is a box of {MOST_OFFSETS:,} pixels. "
             "Give a shorter distance, in the units of the spacing."
         )
     offsets: Ints = np.argwhere(np.ones(2 * reach + 1, bool)) - reach

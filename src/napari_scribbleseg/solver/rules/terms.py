@@ -55,7 +55,10 @@ class Terms:
                 )
             kind = kinds.setdefault((rule.within, rule.direction, rule.footprint, rule.sample), len(kinds))
             if kind == len(neighbourhoods):
-                neighbourhoods.append(Neighbourhood.of(rule, region))
+                try:
+                    neighbourhoods.append(Neighbourhood.of(rule, region))
+                except ValueError as error:
+                    raise ValueError(f"In the rule between {rule.label} and {rule.avoid}: {error}") from None
             sides = [fields.setdefault((group, rule.is_hard), len(fields)) for group in (rule.sources, rule.targets)]
             rows.append([*sides, kind])
         members = np.array([np.isin(ids, group) for group, _ in fields])
