@@ -40,11 +40,9 @@ def with_a_stroke(case, length):
 
 
 def update_seconds(case):
-    segmenter, seconds = Segmenter(case.image, **case.geometry, device="cpu"), []
+    segmenter = Segmenter(case.image, **case.geometry, device="cpu")
     segmenter.update(case.scribbles)
-    for length in 20, 21, 22:
-        seconds.append(best_of(partial(segmenter.update, with_a_stroke(case, length)), 1)[0])
-    return min(seconds)
+    return min(best_of(partial(segmenter.update, with_a_stroke(case, length)), 1)[0] for length in (20, 21, 22))
 
 
 def race(case):

@@ -177,6 +177,8 @@ IMAGE, SCRIBBLES, _ = two_balls((64, 64))
         ({"image": IMAGE * 1j}, TypeError, "real numbers"),
         ({"image": np.zeros((2, 2, 2, 2))}, ValueError, "at most three axes"),
         ({"image": np.broadcast_to(0, (4000,) * 3)}, ValueError, "64,000,000,000 pixels.*Crop"),
+        ({"settings": {"smoothness": 2}}, TypeError, "Give a `Settings`"),
+        ({"cancel": lambda: False}, TypeError, "threading.Event"),
         ({"spacing": (1, 0)}, ValueError, "one positive number for each axis"),
         ({"spacing": (1, 1, 1)}, ValueError, "one positive number for each axis"),
         ({"mask": 0 * SCRIBBLES}, ValueError, "mask is empty"),

@@ -18,6 +18,10 @@ class Control:
     start: float = 0.0
     end: float = 1.0
 
+    def __post_init__(self) -> None:
+        if self.cancel is not None and not hasattr(self.cancel, "is_set"):
+            raise TypeError(f"`cancel` is {self.cancel!r}. Give a `threading.Event`, and set it to stop the solve.")
+
     def part(self, start: float, end: float) -> "Control":
         """The control of a stage that runs between two fractions of this one."""
         return replace(self, start=self._overall(start), end=self._overall(end))

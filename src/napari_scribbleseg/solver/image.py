@@ -45,7 +45,7 @@ class Image:
         xp, channels = device.xp, device.empty(len(kept), *region.shape)
         for channel, (volume, low, span) in zip(channels, kept, strict=True):
             # Wide types are shifted before they are narrowed, so that a large offset costs no precision.
-            exact = np.float32 if np.can_cast(volume.dtype, np.float32) else np.float64
+            exact = np.float32 if np.can_cast(volume.dtype, np.float32) and span < 1e38 else np.float64
             values = xp.asarray(volume.astype(volume.dtype.newbyteorder("="), copy=False))
             with np.errstate(over="ignore"):
                 xp.divide(xp.subtract(values, exact(low), dtype=exact), exact(span), out=channel)

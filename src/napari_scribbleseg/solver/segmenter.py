@@ -84,6 +84,8 @@ class Segmenter:
         cancel: Event | None = None,
     ) -> Result:
         """Segment from these scribbles. The result is that of `segment`, whatever came before."""
+        if not isinstance(settings, Settings):
+            raise TypeError(f"`settings` is {settings!r}. Give a `Settings`, such as `Settings(smoothness=2)`.")
         control = Control(progress, cancel)
         with self._turn:
             region, strokes = self._read(scribbles)

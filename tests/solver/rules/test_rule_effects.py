@@ -157,6 +157,22 @@ def test_an_impossible_rule_still_gives_labels_and_says_where_it_fails():
     assert (result.labels[15, 10], result.labels[15, 70], result.converged) == (1, 2, False)
 
 
+def test_an_impossible_rule_is_given_up_long_before_the_last_iteration():
+    image, scribbles, _ = two_balls()
+    result = segment(image, scribbles, rules=[Rule(2, 1), Rule(2, 3)])
+    assert not result.converged
+    assert result.violations
+    assert result.iterations < 3000
+
+
+@pytest.mark.parametrize("penalty", [1e6, 1e300])
+def test_a_huge_penalty_acts_like_a_hard_rule(penalty):
+    costs, _ = sheathed((70, 80), np.random.default_rng(0))
+    soft, hard = (solve(costs, rules=[Rule(3, 1, penalty=price)]) for price in (penalty, math.inf))
+    assert (soft.converged, soft.violations) == (True, ())
+    assert soft.energy == pytest.approx(hard.energy, rel=0.01)
+
+
 def test_no_rule_reaches_pixels_outside_the_mask():
     mask = np.ones((30, 80), bool)
     mask[:, 38:42] = False

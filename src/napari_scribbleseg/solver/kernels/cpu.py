@@ -11,6 +11,7 @@ import os
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -126,7 +127,9 @@ def _compiled(kernel: Kernel) -> Any:
         # Numba's disk cache watches only this file, so the cached name carries all else that the code depends on.
         sources = f"{fingerprint(kernel)}{parameters(kernel)}".encode() + Path(packs.__file__).read_bytes()
         work.__qualname__ = f"{kernel.__name__}_{hashlib.sha256(sources).hexdigest()[:12]}"
-        dispatcher = numba.njit(work, nogil=True, cache=True, error_model="numpy", no_cfunc_wrapper=True)
+        dispatcher = numba.njit(work, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
+        with suppress(RuntimeError):  # No folder is writable, so each process compiles for itself.
+            dispatcher.enable_caching()
         return dispatcher.compile((types.int64[::1], *[types.int64] * 4, argument_types(kernel)))
 
 

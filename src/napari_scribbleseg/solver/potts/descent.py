@@ -21,6 +21,7 @@ _ROUND_GROWTH = 0.3
 _ROUND_WORK = 40_000  # Tile iterations, for each of a device's width, between two chances to cancel.
 _NEGLECTED = 0.3  # The share of the tolerance that is left to tiles that stand still.
 _STALLED = 0.8  # After a round that leaves more of the gap than this, no tile stops working.
+_PATIENCE, _STUCK = 600, 0.9
 
 
 class Check(NamedTuple):
@@ -45,12 +46,12 @@ class Descent:
         self._working = ~self._changed
 
     def run(self, tolerance: float, control: Control, most_iterations: int = MOST_ITERATIONS) -> None:
-        """Iterate until the gap is at most `tolerance` times the energy."""
+        """Iterate until the gap is at most `tolerance` times the energy, or no longer falls."""
         done, former_gap = 0, math.inf
         while True:
             energy, gap = self._measure(tolerance)
             self.history.append(Check(done, energy, energy - gap))
-            if gap <= tolerance * energy or done >= most_iterations:
+            if gap <= tolerance * energy or done >= most_iterations or self._is_stuck():
                 return
             control.report(done / (done + 5 * SHORTEST_ROUND))
             needy = self._needy_tiles(self._survey.sums[:, GAP], _NEGLECTED * tolerance * (energy - gap))
@@ -58,6 +59,14 @@ class Descent:
                 needy | self._working if gap > _STALLED * former_gap else needy, int(done * _ROUND_GROWTH)
             )
             former_gap = gap
+
+    def _is_stuck(self) -> bool:
+        """Whether the second half of many iterations brought next to nothing, as when rules cannot hold."""
+        done = self.history[-1].iterations
+        if done < _PATIENCE:
+            return False
+        gaps = [(n, primal - dual) for n, primal, dual in self.history]
+        return min(gap for _, gap in gaps) > _STUCK * min(gap for n, gap in gaps if 2 * n <= done)
 
     def _measure(self, tolerance: float) -> tuple[float, float]:
         """The energy and the gap. They need be exact only if they meet the tolerance."""

@@ -22,7 +22,7 @@ from napari_scribbleseg.solver.tiles import TILE
 
 _WHOLE = 0.75  # A pixel whose largest u is above this has made up its mind.
 _COARSE_TOLERANCE, _COARSE_ITERATIONS = 0.05, 100
-_HARD_PRICE = 0.5  # In units of the force.
+_FIRM, _HARD_PRICE = 100.0, 0.5  # In units of the force.
 _WAITING = 0.15  # The share of the uncovered breaches, the smallest, that gets no coupling yet. Most go by themselves.
 _ROUGH = 0.2  # A start with a greater gap than this does not show yet where rules bind.
 _FIRST_PACE, _PACES, _PACE_CHANGE = 0.3, (0.1, 5.0), 1.5
@@ -33,7 +33,8 @@ class Relaxation(Descent):
     """A descent on costs that the rules' multipliers press on.
 
     `force` is a typical difference between costs. A breach of a hard rule has no price, so the primal energy counts it
-    at its multipliers plus a part of the force: the gap then closes only as the breaches vanish.
+    at its multipliers plus a part of the force: the gap then closes only as the breaches vanish. So too for a
+    huge penalty, which times the rounding errors of u would keep the gap open.
     """
 
     _longest_round = 30  # New couplings come only between rounds.
@@ -48,7 +49,9 @@ class Relaxation(Descent):
         self.is_exact = True
         """Whether the gap is checked at all offsets before it is believed."""
         self._costs, self._terms, self._force, self._pace = problem.costs, terms, force, _FIRST_PACE
-        self._prices = np.where(np.isinf(terms.penalties), _HARD_PRICE * force, terms.penalties)
+        self.is_firm = terms.penalties > _FIRM * force
+        """For each rule, whether it is hard or as good as hard."""
+        self._prices = np.where(self.is_firm, _HARD_PRICE * force, terms.penalties)
         self._fields = Fields(terms, self.state, counted)
         self._prober = Prober(terms, self._fields, problem.tiling)
         self._plain_steps = self._iteration.primal_steps.copy()
@@ -83,8 +86,8 @@ class Relaxation(Descent):
         pressed_energy, self._potts_gap = super()._measure(tolerance)
         self._fields.update(self._changed)
         found = self._findings = self._prober.probe(self.couplings)
-        is_hard = np.isinf(self._terms.penalties)[found.rules]
-        self._rule_gaps = self._prices[found.rules] * found.breaches + is_hard * found.pressed_breaches - found.work
+        is_firm = self.is_firm[found.rules]
+        self._rule_gaps = self._prices[found.rules] * found.breaches + is_firm * found.pressed_breaches - found.work
         lagrangian = pressed_energy - float(found.multipliers.sum())
         dual = max(lagrangian - self._potts_gap, 0)
         energy = max(lagrangian + float(self._rule_gaps.sum()), dual)

@@ -61,8 +61,10 @@ def solve_with_rules(
         rest = Problem.from_volumes(device, priced, term.edge_weights, term.smoothness, fixed, spacing)
         return rounded(minimise(rest, tolerance, Control(cancel=control.cancel)).state)
 
+    firm = replace(terms, penalties=np.where(relaxation.is_firm, np.inf, terms.penalties))
+
     def finished(candidate: Shorts) -> Solution:
-        indices, unrepaired = repaired(device, terms, costs, counted, candidate)
+        indices, unrepaired = repaired(device, firm, costs, counted, candidate)
         found = Labelled(device, terms, indices, constraints != OUTSIDE).violations()
         fines = [terms.penalties[rule] * len(found[rule]) for rule in found if rule not in terms.hard]
         energy = energy_of(problem, indices) + float(sum(fines))
