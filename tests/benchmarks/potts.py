@@ -23,7 +23,7 @@ def costs_of(case, model):
     result = segment(case.image, case.scribbles, **case.geometry, settings=Settings(model=model), device="cpu")
     term = result._posterior.term
     price = term.smoothness * float(term.edge_weights.mean())
-    costs = term.costs.reshape(-1, *case.truth.shape)
+    costs = term.costs[result._posterior.ascending].reshape(-1, *case.truth.shape)
     ids = np.reshape(result.label_ids, (-1, *[1] * case.truth.ndim))
     return np.where(case.scribbles > 0, 10 * price * (case.scribbles != ids), costs).astype(np.float32), price
 

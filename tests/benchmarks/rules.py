@@ -88,14 +88,15 @@ def reach(root):
 
 def seconds_without_and_with(case, rules):
     geometry = case.geometry | {"spacing": np.divide(case.spacing, min(case.spacing))}
-    term, shape = segment(case.image, case.scribbles, **geometry, device="cpu")._posterior.term, case.truth.shape
+    posterior, shape = segment(case.image, case.scribbles, **geometry, device="cpu")._posterior, case.truth.shape
+    term, costs = posterior.term, posterior.term.costs[posterior.ascending].reshape(-1, *shape)
     problem = {
         "edge_weights": term.edge_weights.reshape(shape),
         "smoothness": term.smoothness,
         "spacing": geometry["spacing"],
     }
     for work in [
-        lambda rules: solve(term.costs.reshape(-1, *shape), scribbles=case.scribbles, **problem, rules=rules),
+        lambda rules: solve(costs, scribbles=case.scribbles, **problem, rules=rules),
         lambda rules: segment(case.image, case.scribbles, **geometry, rules=rules),
     ]:
         yield [best_of(lambda work=work, chosen=chosen: work(chosen))[0] for chosen in ((), rules)]

@@ -43,7 +43,8 @@ def test_densities_are_the_plain_sum_over_stroke_pixels(shape, channels, spacing
     plain = oracles.paper_densities(
         colours, scribbles, spacing, settings.color_width, settings.position_width, settings.conditional
     )
-    costs = model.apply(image, (0, 0, 0), Control()).costs.reshape(plain.shape)
+    _, firsts = np.unique(scribbles[scribbles > 0], return_index=True)
+    costs = model.apply(image, (0, 0, 0), Control()).costs.reshape(plain.shape)[np.argsort(np.argsort(firsts))]
     highest = plain[:, scribbles > 0].max()
     np.testing.assert_allclose(costs / DATA_WEIGHT, -np.log(np.maximum(plain, DENSITY_RANGE * highest)), atol=0.011)
 

@@ -72,7 +72,9 @@ def test_ids_survive(ids, dtype, settings):
     result = segment(image, renumber[scribbles], settings=settings)
     assert result.labels.dtype == dtype
     assert result.label_ids == tuple(sorted(ids))
-    assert same(result.labels, renumber[segment(image, scribbles, settings=settings).labels])
+    plain = segment(image, scribbles, settings=settings)
+    assert np.array_equal(result.labels, renumber[plain.labels])
+    np.testing.assert_allclose(result.probabilities, plain.probabilities[np.argsort(ids)], rtol=1e-5)
 
 
 def test_missing_and_dead_pixels_change_nothing_else(settings):

@@ -1,12 +1,15 @@
 """From a data term to a result: the step that `solve` and `Segmenter` share."""
 
 import math
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from napari_scribbleseg.solver.control import Control
 from napari_scribbleseg.solver.data_term import DataTerm
 from napari_scribbleseg.solver.devices import Choice
+from napari_scribbleseg.solver.kernels.lanes import Shorts
 from napari_scribbleseg.solver.posterior import Posterior
 from napari_scribbleseg.solver.potts.descent import Check, minimise
 from napari_scribbleseg.solver.potts.problem import FIXED, FREE, Problem
@@ -65,8 +68,8 @@ def label(
     _, primal, dual = found.history[-1]
     gap, offset, scale = _excess(primal, dual), term.offset + found.problem.offset, found.problem.scale
     result = Result(
-        labels=region.expand(strokes.ids.take(device.to_host(found.indices))),
-        label_ids=tuple(strokes.ids.tolist()),
+        labels=region.expand(_as_ids(strokes.ids, device.to_host(found.indices))),
+        label_ids=tuple(sorted(strokes.ids.tolist())),
         energy=offset + scale * found.energy,
         gap=gap,
         bound=_excess(found.energy, dual),
@@ -76,11 +79,19 @@ def label(
         device_reason=choice.reason,
         meanings=dict(term.meanings),
         history=tuple(Check(n, *(offset + scale * e for e in energies)) for n, *energies in found.history),
-        _posterior=Posterior(device, region, term, constraints, found.indices),
+        _posterior=Posterior(device, region, term, constraints, found.indices, np.argsort(strokes.ids)),
         _state=found.state,
     )
     control.report(1)
     return result
+
+
+def _as_ids(ids: NDArray[Any], indices: Shorts) -> NDArray[Any]:
+    """A plane at a time, since `take` first widens all its indices to 64 bits."""
+    labels = np.empty(indices.shape, ids.dtype)
+    for plane, plane_indices in zip(labels, indices, strict=True):
+        ids.take(plane_indices, out=plane, mode="clip")
+    return labels
 
 
 def _excess(energy: float, dual: float) -> float:

@@ -14,7 +14,7 @@ class Strokes:
     """The marked pixels inside the mask, in C order, on the host."""
 
     ids: NDArray[Any]
-    """The user's label ids, ascending, in the scribbles' dtype."""
+    """The user's label ids, in the scribbles' dtype. They come by their first pixel, so their numbers sway nothing."""
     labels: NDArray[np.intp]
     """For each marked pixel, an index into `ids`."""
     positions: NDArray[np.intp]
@@ -31,10 +31,11 @@ class Strokes:
             )
         marked = volume != 0 if region.mask is None else (volume != 0) & region.mask
         positions = np.array(np.unravel_index(np.flatnonzero(marked), volume.shape))
-        ids, labels = np.unique(volume[tuple(positions)], return_inverse=True)
+        ids, firsts, labels = np.unique(volume[tuple(positions)], return_index=True, return_inverse=True)
         if ids.size and ids[0] < 0:
             raise ValueError(f"The scribbles hold the label {ids[0]}. Number labels from 1, and leave 0 for unmarked.")
-        return cls(ids, labels, positions)
+        order = np.argsort(firsts)
+        return cls(ids[order], np.argsort(order)[labels], positions)
 
     @classmethod
     def numbered(cls, count: int, scribbles: Any, region: Region) -> "Strokes":
@@ -43,9 +44,9 @@ class Strokes:
         if scribbles is None:
             return cls(ids, np.empty(0, np.intp), np.empty((3, 0), np.intp))
         read = cls.read(scribbles, region)
-        if read.ids.size and read.ids[-1] > count:
+        if read.ids.size and read.ids.max() > count:
             raise ValueError(
-                f"The scribbles hold the label {read.ids[-1]}, but there are costs for 1 to {count} only. Add more."
+                f"The scribbles hold the label {read.ids.max()}, but there are costs for 1 to {count} only."
             )
         dtype = read.ids.dtype if read.ids.dtype.kind != "b" and count <= np.iinfo(read.ids.dtype).max else ids.dtype
         return cls(ids.astype(dtype), read.ids[read.labels].astype(np.intp) - 1, read.positions)

@@ -51,16 +51,16 @@ class Iteration:
         self._problem, self._state = problem, state
         self._dual_step = _DUAL_STEP / (max(problem.reach) or 1)
         self.primal_steps = problem.device.empty(*problem.weights.shape)
-        arguments = problem.weights, self._dual_step, *problem.reach, self.primal_steps
-        problem.device.run(_choose_steps, problem.tiling.size, problem.tiling.layout, *arguments)
 
     def work_on(self, working: NDArray[Any]) -> int:
-        """Choose the tiles, and count them. No label may fill them from a shared slot."""
+        """Choose the tiles, set their steps, and count them. No label may fill them from a shared slot."""
         problem, state, device = self._problem, self._state, self._problem.device
         tiles = device.xp.flatnonzero(working)
         self._links = device.xp.empty((len(tiles), problem.labels + 1, _LINK), np.int64)
         table = problem.tiling.layout, problem.labels, state.slots, state.slot_size
         device.run(_link, -(-len(tiles) // TILE), tiles, len(tiles), working.view(np.uint8), *table, self._links)
+        steps = problem.weights, self._dual_step, *problem.reach, self.primal_steps
+        device.run(_choose_steps, len(tiles), tiles, problem.tiling.layout, *steps)
         return len(tiles)
 
     def run(self, iterations: int, over_relaxed: int) -> None:
@@ -85,8 +85,9 @@ class Iteration:
 
 
 def _choose_steps(
-    tile: int,
+    item: int,
     lane: int,
+    tiles: Ints,
     layout: Ints,
     weights: Floats,
     dual_step: float,
@@ -96,6 +97,7 @@ def _choose_steps(
     steps: Floats,
 ) -> None:
     """Dual steps follow the weights, and each primal step is the largest that its pixel's edges then allow."""
+    tile = tiles[item]
     before_z, before_y, before_x = neighbours(layout, tile, -1)
     start, plane = tile * TILE, 1 << layout[PLANE_BITS]
     for i in range(lane, TILE, STRIDE):

@@ -54,7 +54,6 @@ class Relaxation(Descent):
         self._prices = np.where(self.is_firm, _HARD_PRICE * force, terms.penalties)
         self._fields = Fields(terms, self.state, counted)
         self._prober = Prober(terms, self._fields, problem.tiling)
-        self._plain_steps = self._iteration.primal_steps.copy()
         self._press_anew()
 
     def harden(self, control: Control) -> None:
@@ -115,7 +114,6 @@ class Relaxation(Descent):
         return super()._round(working, wished)
 
     def _advance(self, iterations: int) -> None:
-        self._iteration.primal_steps[...] = self._plain_steps
         self._pressure.shorten(self._iteration.primal_steps)
         self._pressure.press()
         for left in reversed(range(iterations)):

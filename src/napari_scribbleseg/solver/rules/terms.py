@@ -50,7 +50,7 @@ class Terms:
         for rule in rules:
             if unknown := set(rule.sources + rule.targets).difference(ids):
                 raise ValueError(
-                    f"A rule names the label {min(unknown)}, but the labels are {', '.join(map(str, ids))}. "
+                    f"A rule names the label {min(unknown)}, but the labels are {', '.join(map(str, sorted(ids)))}. "
                     "Paint a stroke of it, or leave the rule out."
                 )
             kind = kinds.setdefault((rule.within, rule.direction, rule.footprint, rule.sample), len(kinds))
