@@ -1,6 +1,7 @@
 from .io.exports import write_image, write_labels
 from .io.geometry import Geometry
 from .io.images import read_again, read_image, read_labels
+from .io.nnunet import write_nnunet_case
 from .io.picture import Picture
 from .io.project import Project, load_project, save_project
 from .io.rules_file import load_rules, save_rules
@@ -24,7 +25,7 @@ from .solver import (
     segment,
     solve,
 )
-from .solver.objects.cleaning import drop_specks, fill_holes
+from .solver.objects.cleaning import drop_specks, fill_holes, speck_size
 from .solver.objects.splitting import split_touching
 
 __all__ = [
@@ -58,8 +59,10 @@ __all__ = [
     "segment",
     "segment_layer",
     "solve",
+    "speck_size",
     "split_touching",
     "write_csv",
     "write_image",
     "write_labels",
+    "write_nnunet_case",
 ]

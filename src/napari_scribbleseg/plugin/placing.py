@@ -3,6 +3,7 @@
 from typing import Any
 
 import napari
+from napari.components import ViewerModel
 from napari.layers import Image, Labels
 
 from napari_scribbleseg.io.geometry import Geometry, convert, known_unit
@@ -23,12 +24,25 @@ def layer_keywords(geometry: Geometry) -> dict[str, Any]:
     }
 
 
+def names_time(layer: Image | Labels) -> bool:
+    """Whether the label or the unit of the layer's first axis says that it is time."""
+    return layer.ndim > 2 and bool(layer.axis_labels[0].lower() in _TIME_LABELS or known_unit(layer.units[0], "second"))
+
+
+def current_frame(viewer: ViewerModel, image: Image) -> int | None:
+    """The time point that the slider shows, or None if the image is no time series."""
+    if not names_time(image):
+        return None
+    position = image.world_to_data(viewer.dims.point)[0] if image in viewer.layers else 0
+    return min(max(0, round(float(position))), int(image.data.shape[0]) - 1)
+
+
 def geometry_of(layer: Image | Labels) -> Geometry:
     """The layer's scale, units and time axis as they are now, with its file's placement while that still applies."""
     shape = tuple(layer.data.shape[: layer.ndim])
     axes = Geometry.plain(shape).axes
     time_unit = known_unit(layer.units[0], "second")
-    if len(shape) == 3 and (time_unit or layer.axis_labels[0].lower() in _TIME_LABELS):
+    if len(shape) == 3 and names_time(layer):
         axes = "TYX"
     unit = known_unit(layer.units[-1], "meter")
     spacing = [

@@ -14,7 +14,10 @@ def write_layer(path: str, data: Any, attributes: dict[str, Any]) -> list[str]:
     """Write a Labels layer with its geometry and the names of its labels."""
     needed = {name: attributes[name] for name in ("name", "scale", "units", "axis_labels", "metadata", "multiscale")}
     layer = Layer.create(data, needed, "labels")
-    write_labels(path, full_resolution(layer), _placed(layer), names=layer.metadata.get(NAMES_KEY))
+    try:
+        write_labels(path, full_resolution(layer), _placed(layer), names=layer.metadata.get(NAMES_KEY))
+    except ValueError as error:
+        raise OSError(str(error)) from error  # napari takes a ValueError for "no such writer", and hides its message
     return [path]
 
 

@@ -38,6 +38,7 @@ def read(path: Path, series: int) -> Picture:
         channels,
         stack.geometry,
         name=_title(slices[0]),
+        channel_names=(slices[0].layout.modality,),
         is_rgb=len(channels) == slices[0].layout.shape[2] == 3,
         notes=stack.notes,
         series_names=tuple(names),

@@ -9,6 +9,7 @@ from typing import Any
 
 import pydicom
 from pydicom.misc import is_dicom
+from pydicom.uid import DeflatedExplicitVRLittleEndian
 
 _SHORTEST_IDENTIFIER = 3
 
@@ -52,12 +53,20 @@ def dicom_files(folder: Path) -> Iterator[Path]:
 
 
 def read_slices(path: Path) -> list[Slice]:
-    """None for a report or an index, which has no pixels."""
-    with warnings.catch_warnings(action="ignore"):  # pydicom's complaints quote the values, such as names
-        header = pydicom.dcmread(path, stop_before_pixels=True)
+    """No slices for a report or an index, which has no pixels."""
+    size = path.stat().st_size
+    with path.open("rb") as file, warnings.catch_warnings(action="ignore"):  # pydicom's warnings quote names
+        header = pydicom.dcmread(file, stop_before_pixels=True)
+        if file.tell() >= size and _promises_pixels(header.file_meta):
+            raise EOFError(f"a file of {size} bytes ends before its pixels")
         frames = int(header.get("NumberOfFrames") or 1) if "Rows" in header else 0
-        # No encoding fits a frame into less than a byte.
-        return [_slice(path, header, frame) for frame in range(min(frames, path.stat().st_size))]
+        return [_slice(path, header, frame) for frame in range(min(frames, size))]  # a frame takes a byte at least
+
+
+def _promises_pixels(meta: pydicom.Dataset) -> bool:
+    """Whether reading should have stopped before the file's end. A deflated file is always read whole."""
+    kind, syntax = meta.get("MediaStorageSOPClassUID"), meta.get("TransferSyntaxUID")
+    return not (kind and syntax) or ("Image Storage" in kind.name and syntax != DeflatedExplicitVRLittleEndian)
 
 
 def _slice(path: Path, header: pydicom.Dataset, frame: int) -> Slice:

@@ -1,6 +1,5 @@
 """ImageJ, OME and plain TIFF."""
 
-import math
 from pathlib import Path
 from typing import Any
 
@@ -68,19 +67,31 @@ def _plain_axes(axes: str) -> str:
 
 
 def _require_whole(file: tifffile.TiffFile, series: Any) -> None:
-    """A file that is cut short makes tifffile log a line, and return fewer planes or blank ones."""
-    planes = series.size // series.keyframe.size
+    """A file that is cut short makes tifffile log a line, and return fewer planes, blank ones, or no scale."""
     pages = list(series) if series.dataoffset is None else [series.keyframe]
     if None in pages:
         raise UnreadableError("Some of its planes are missing. Keep all files of an OME-TIFF set in one folder, whole.")
-    is_cut = any(
-        max(map(math.fsum, zip(page.dataoffsets, page.databytecounts, strict=True))) > page.parent.filehandle.size
-        for page in pages
-    )
-    if file.is_imagej and not file.is_ome:
-        is_cut |= planes < (file.imagej_metadata or {}).get("images", 1) and series.kind != "imagej"
-    if series.dataoffset is None or series.kind in ("generic", "uniform"):
-        file.filehandle.seek(file.pages.next_page_offset or 0)
-        is_cut |= file.filehandle.read(file.tiff.offsetsize) != bytes(file.tiff.offsetsize)
-    if is_cut:
-        raise EOFError("it ends before its last plane")
+    if any(map(_overruns, pages)) or _lacks_pages(file, series) or _lacks_description(file):
+        raise EOFError("it refers to data beyond its end")
+
+
+def _overruns(page: Any) -> bool:
+    return bool(np.add(page.dataoffsets, page.databytecounts).max() > page.parent.filehandle.size)
+
+
+def _lacks_pages(file: tifffile.TiffFile, series: Any) -> bool:
+    if series.kind not in ("generic", "uniform"):  # its description gave the shape, and that many planes were found
+        return False
+    described = (file.imagej_metadata or {}).get("images", 1)
+    return described > len(file.pages) or _number_at(file, file.pages.next_page_offset, file.tiff.offsetsize) != 0
+
+
+def _lacks_description(file: tifffile.TiffFile) -> bool:
+    """OME's comes last in the file, and tifffile drops a tag that it cannot read."""
+    first = file.pages.first
+    return not first.description and _number_at(file, first.offset, file.tiff.tagnosize) != len(first.tags)
+
+
+def _number_at(file: tifffile.TiffFile, offset: int | None, size: int) -> int:
+    file.filehandle.seek(offset or 0)
+    return int.from_bytes(file.filehandle.read(size), "little" if file.byteorder == "<" else "big")

@@ -35,7 +35,7 @@ class Scale:
     def notes(self, axes: str) -> tuple[str, ...]:
         """A warning if volumes would rest on a guess."""
         if "Z" in axes and (unit := self._unit("X")) and not self._step("Z"):
-            return (f"The file gives no distance between slices, so 1 {unit} is assumed. Set it before measuring.",)
+            return (f"The file gives no distance between slices, so 1 {unit} is assumed. Check it before measuring.",)
         return ()
 
     def _step(self, axis: str) -> float:

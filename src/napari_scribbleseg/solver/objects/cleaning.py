@@ -11,7 +11,15 @@ from scipy import ndimage
 from napari_scribbleseg.solver.objects.label_map import LabelMap
 from napari_scribbleseg.solver.settings import check_range
 
+_SPECK = 0.05
 _ROUNDING = 1e-9  # a size that equals the limit does so in every unit
+
+
+def speck_size(labels: ArrayLike, *, spacing: Sequence[float] | None = None) -> float:
+    """A limit for `drop_specks` among objects of one kind: a twentieth of the piece that the median pixel lies in."""
+    given = LabelMap.of(labels, spacing)
+    sizes = given.sizes(given.pieces())
+    return _SPECK * float(np.quantile(sizes, 0.5, weights=sizes, method="inverted_cdf")) if sizes.any() else 0.0
 
 
 def drop_specks(labels: ArrayLike, smallest: float, *, spacing: Sequence[float] | None = None) -> NDArray[Any]:
@@ -29,8 +37,7 @@ def drop_specks(labels: ArrayLike, smallest: float, *, spacing: Sequence[float] 
     check_range("smallest", smallest, 0, math.inf)
     given = LabelMap.of(labels, spacing)
     pieces = given.pieces()
-    is_kept = given.sizes(pieces) >= smallest * (1 - _ROUNDING)
-    cleaned: NDArray[Any] = given.values * is_kept[pieces]
+    cleaned: NDArray[Any] = given.values * (given.sizes(pieces) >= smallest * (1 - _ROUNDING))[pieces]
     return cleaned.reshape(given.full_shape)
 
 

@@ -18,6 +18,7 @@ class LabelMap:
 
     values: NDArray[Any]
     spacing: tuple[float, ...]
+    """In units of the smallest."""
     pixel_size: float
     """The area or volume of a pixel, over all of the user's axes."""
     full_shape: tuple[int, ...]
@@ -32,7 +33,7 @@ class LabelMap:
         axes = region.axes or (0,)
         squeezed = values.reshape([values.shape[axis] for axis in axes])
         native = np.ascontiguousarray(squeezed, values.dtype.newbyteorder("="))
-        return cls(native, tuple(region.steps[axis] for axis in axes), math.prod(region.steps), values.shape)
+        return cls(native, region.spacing[-len(axes) :], math.prod(region.steps), values.shape)
 
     def pieces(self) -> NDArray[Any]:
         """A number from 1 for each set of pixels of one label that hang together by faces, edges or corners."""
