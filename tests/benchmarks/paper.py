@@ -135,6 +135,7 @@ def main():
     for ratio in 1e-4, 1e-10, 1e-20:
         with patch.object(model, "DENSITY_RANGE", ratio):
             report(f"densities floored at {ratio:g} of the highest", wide, device)
+            report("the same, appearance alone", wide, device, {"position_width": math.inf})
     rng = np.random.default_rng(0)
     report("strokes moved", [moved(case, rng) for case in wide], device)
     report("half of the strokes", [halved(case, rng) for case in wide], device)

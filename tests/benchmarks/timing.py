@@ -4,7 +4,7 @@ import time
 import tracemalloc
 
 
-def best_of(work, runs=3, patience=1.0):
+def best_of(work, runs=3, patience=3.0):
     """The least seconds of some runs, or of fewer once they have taken `patience` seconds, and the result."""
     seconds = []
     while len(seconds) < runs and sum(seconds) < patience:

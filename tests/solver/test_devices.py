@@ -10,6 +10,8 @@ from lane_device import LaneDevice, all_kernels
 from napari_scribbleseg.solver import DeviceError, Rule, Settings, devices, segment, solve
 from phantoms import random_problem, two_balls
 
+pytestmark = pytest.mark.usefixtures("deep_pyramid")
+
 COSTS = random_problem((20, 30), 3, seed=0)["costs"]
 
 

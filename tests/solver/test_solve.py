@@ -9,6 +9,8 @@ import oracles
 from napari_scribbleseg.solver import Cancelled, solve
 from phantoms import noisy_costs, random_problem, voronoi
 
+pytestmark = pytest.mark.usefixtures("deep_pyramid")
+
 SIZES = [((20, 37), 2), ((35, 19), 4), ((70, 66), 3), ((1, 50), 3), ((6, 9, 18), 3), ((3, 18, 7), 5)]
 
 

@@ -76,7 +76,7 @@ def _tested_gpu() -> Choice | str:
 def _solves_phantom(device: Device) -> bool:
     """Three stripes, with lone wrong pixels that smoothness must remove."""
     xp = device.xp
-    stripes = np.broadcast_to(np.arange(90) // 30, (1, 80, 90))
+    stripes = np.broadcast_to(np.arange(180) // 60, (1, 150, 180))
     seen = stripes.copy()
     seen[:, 3::7, 5::10] = (seen[:, 3::7, 5::10] + 1) % 3
     costs = xp.asarray(np.arange(3)[:, None, None, None] != seen, np.float32)

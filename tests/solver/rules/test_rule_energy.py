@@ -12,6 +12,8 @@ import oracles
 from napari_scribbleseg.solver import Rule, rules_from_matrix, solve
 from phantoms import noisy_costs, random_problem, voronoi
 
+pytestmark = pytest.mark.usefixtures("deep_pyramid")
+
 TOUCHING = oracles.offsets_of(np.ones((3, 3)))
 HOOK = [[1, 0, 0, 0, 0], [0, 0, 0, 0, 1], [0, 1, 0, 0, 1]]
 MATRIX = [[0, 0.3, 2, 0], [0.3, 0, 0.1, 1], [2, 0.1, 0, 0.5], [0, 1, 0.5, 0]]

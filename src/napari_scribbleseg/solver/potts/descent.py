@@ -14,8 +14,8 @@ from napari_scribbleseg.solver.potts.state import ABSENT, State
 from napari_scribbleseg.solver.potts.survey import GAP, Survey
 
 MOST_ITERATIONS = 20_000
-COARSEST_TILES = 16
-COARSE_TOLERANCE = 0.002  # A finer answer to a coarser problem is no better a start.
+_COARSEST_TILES = 80
+_COARSE_TOLERANCE = 0.04  # A finer answer to a coarser problem is no better a start.
 SHORTEST_ROUND = 10
 _ROUND_GROWTH = 0.3
 _ROUND_WORK = 40_000  # Tile iterations, for each of a device's width, between two chances to cancel.
@@ -94,10 +94,15 @@ class Descent:
         self._iteration.run(iterations, over_relaxed=iterations - 1)
 
 
+def is_worth_coarsening(problem: Problem) -> bool:
+    """Whether iterations take longer than setting up a coarser problem would."""
+    return problem.tiling.size > _COARSEST_TILES
+
+
 def minimise(problem: Problem, tolerance: float, control: Control, start: State | None = None) -> Descent:
     """Solve the relaxed problem, from `start` or else from coarse to fine."""
-    if start is None and problem.tiling.size > COARSEST_TILES:
-        start = minimise(coarsened(problem), max(tolerance, COARSE_TOLERANCE), control.part(0, 0.3)).state
+    if start is None and is_worth_coarsening(problem):
+        start = minimise(coarsened(problem), max(tolerance, _COARSE_TOLERANCE), control.part(0, 0.3)).state
         control = control.part(0.3, 1)
     descent = Descent(problem, start)
     del start

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from napari_scribbleseg.solver.control import Control
 from napari_scribbleseg.solver.kernels.lanes import Bytes, Doubles
-from napari_scribbleseg.solver.potts.descent import COARSEST_TILES, SHORTEST_ROUND, Descent
+from napari_scribbleseg.solver.potts.descent import SHORTEST_ROUND, Descent, is_worth_coarsening
 from napari_scribbleseg.solver.potts.problem import Problem
 from napari_scribbleseg.solver.potts.pyramid import coarsened
 from napari_scribbleseg.solver.potts.state import State, U
@@ -127,7 +127,7 @@ def started(
     problem: Problem, terms: Terms, counted: Bytes, force: float, control: Control, start: State | None = None
 ) -> Relaxation:
     """A relaxation that starts from `start`, or else from rough answers to ever finer problems."""
-    if start is not None or problem.tiling.size <= COARSEST_TILES:
+    if start is not None or not is_worth_coarsening(problem):
         return Relaxation(problem, terms, counted, force, start, Couplings.none(problem.tiling))
     coarse = coarsened(problem)
     factors = np.where(np.less(coarse.tiling.shape, problem.tiling.shape), 2, 1)
