@@ -80,8 +80,11 @@ def test_a_truncated_slice_is_never_dropped_in_silence(tmp_path):
     content = last.read_bytes()
     for length in range(140, len(content), 50):
         last.write_bytes(content[:length])
-        with pytest.raises(ValueError, match="cut short"):
-            read_image(tmp_path)
+        try:
+            (report,) = read_image(tmp_path).notes
+        except ValueError as error:
+            report = str(error)
+        assert "cut short" in report
 
 
 @pytest.mark.parametrize("folder", ["scan", PATIENT_ID, "PHANTOMNAME_2"])

@@ -60,6 +60,12 @@ def test_a_guessed_slice_distance_and_a_choice_of_series_are_reported(tmp_path):
         read_image(tmp_path / "a.ome.tif", series=2)
 
 
+def test_a_stack_that_was_written_plane_by_plane_is_one_volume(tmp_path):
+    for plane in volume():
+        tifffile.imwrite(tmp_path / "a.tif", plane, append=True)
+    np.testing.assert_array_equal(read_image(tmp_path / "a.tif").channels, [volume()])
+
+
 def test_dots_per_inch_are_no_scale(tmp_path):
     tifffile.imwrite(tmp_path / "a.tif", np.zeros((8, 9, 3), np.uint8), resolution=(72, 72), resolutionunit="inch")
     picture = read_image(tmp_path / "a.tif")

@@ -3,11 +3,11 @@
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-import pint
 from numpy.typing import ArrayLike, NDArray
 from pydantic import Field, FiniteFloat, PositiveInt, model_validator
 
 from napari_scribbleseg.io.records import Record
+from napari_scribbleseg.io.units import convert, known_unit
 
 _Vector = tuple[FiniteFloat, FiniteFloat, FiniteFloat]
 _Step = Annotated[float, Field(gt=0, allow_inf_nan=False)]
@@ -117,18 +117,3 @@ class Geometry(Record):
             if unit is not None and known_unit(unit, like) is None:
                 raise ValueError(f"'{unit}' is no unit like the {like}.")
         return self
-
-
-def known_unit(text: object, like: str) -> str | None:
-    """The full name of a unit that measures the same as `like`, or None if `text` is no such unit."""
-    name = str(text).strip().replace("micron", "micrometer")
-    registry = pint.get_application_registry()
-    # pint evaluates expressions, which a file must not make it do.
-    if name.isalpha() and registry.parse_unit_name(name) and registry.Unit(name).is_compatible_with(like):
-        return str(registry.Unit(name))
-    return None
-
-
-def convert(value: float, unit: str, to: str) -> float:
-    """`value` in another unit, without the factor's rounding error."""
-    return float(f"{pint.Quantity(value, unit).m_as(to):.14g}")

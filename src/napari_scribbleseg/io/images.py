@@ -5,6 +5,7 @@ import hashlib
 import os
 from dataclasses import replace
 from importlib import import_module
+from itertools import chain
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -96,14 +97,14 @@ def read_again(source: ImageSource, *, moved_to: str | PathLike[str] | None = No
     """
     path = moved_to or source.path
     if path is None or not Path(path).exists():
-        raise FileNotFoundError(f"The project's image is not {f'at {path}' if path else 'stored with it'}. Locate it.")
-    picture = read_image(path, series=0 if moved_to else source.series)
-    for series in range(len(picture.series_names)):
-        if picture.source.fingerprint != source.fingerprint:
-            picture = read_image(path, series=series)
-    if picture.source.fingerprint != source.fingerprint:
-        raise ValueError(f"'{picture.name}' is not the project's image: its pixels differ. Choose another file.")
-    return picture
+        where = f"is not at '{path}'" if path else "has a path that names the patient, which was not stored"
+        raise FileNotFoundError(f"The project's image {where}. Locate it.")
+    first = read_image(path, series=0 if moved_to else source.series)
+    others = (read_image(path, series=n) for n in range(len(first.series_names)) if n != first.source.series)
+    for picture in chain([first], others):
+        if source.fingerprint in ("", picture.source.fingerprint):
+            return picture
+    raise ValueError(f"'{first.name}' is not the project's image: its pixels differ. Choose another file.")
 
 
 def format_of(path: Path) -> tuple[str, str]:

@@ -25,7 +25,7 @@ class ImageSource(Record):
     """None if the path holds the patient's name or id, and so must not be stored."""
     series: int = 0
     fingerprint: str = ""
-    """A hash of the shape and of a sample of the pixels."""
+    """A hash of the shape and of a sample of the pixels. If it is empty, any image passes."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pint
 from numpy.typing import ArrayLike
 
 from napari_scribbleseg.io.atomic import replacing
 from napari_scribbleseg.io.geometry import Geometry
+from napari_scribbleseg.io.units import symbol
 from napari_scribbleseg.solver.objects.measuring import measure
 
 Table = dict[str, list[Any]]
@@ -59,7 +59,7 @@ def measure_labels(
         )
         when: dict[str, float] = {"frame": index}
         if geometry.time_unit:
-            when[f"time ({_symbol(geometry.time_unit)})"] = index * geometry.step("T")
+            when[f"time ({symbol(geometry.time_unit)})"] = index * geometry.step("T")
         for heading, column in ({key: [value] * len(part["label"]) for key, value in when.items()} | part).items():
             table.setdefault(heading, []).extend(column)
     return table
@@ -77,7 +77,7 @@ def _measure_frame(
     labels: ArrayLike, geometry: Geometry, channels: Mapping[str, ArrayLike], names: Mapping[int, str]
 ) -> Table:
     found = measure(labels, list(channels.values()), spacing=geometry.spacing)
-    unit = _symbol(geometry.unit) if geometry.unit else "px"
+    unit = symbol(geometry.unit) if geometry.unit else "px"
     columns = {
         "pixels": found.pixels,
         f"volume ({unit}^3)" if "Z" in geometry.axes else f"area ({unit}^2)": found.sizes,
@@ -89,10 +89,6 @@ def _measure_frame(
     ids = [int(label) for label in found.labels]
     leading: Table = {"label": ids, "name": [names.get(label, "") for label in ids]}
     return leading | {heading: column.tolist() for heading, column in columns.items()}
-
-
-def _symbol(unit: str) -> str:
-    return f"{pint.Unit(unit):~}"
 
 
 def _cell(value: Any) -> Any:

@@ -6,7 +6,8 @@ import napari
 from napari.components import ViewerModel
 from napari.layers import Image, Labels
 
-from napari_scribbleseg.io.geometry import Geometry, convert, known_unit
+from napari_scribbleseg.io.geometry import Geometry
+from napari_scribbleseg.io.units import convert, known_unit
 
 GEOMETRY_KEY = "scribbleseg_geometry"
 SOURCE_KEY = "scribbleseg_source"

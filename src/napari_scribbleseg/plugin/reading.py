@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from napari.utils.notifications import show_warning
 
+from napari_scribbleseg.io.formats.dicom_slices import holds_dicom
 from napari_scribbleseg.io.images import read_image
 from napari_scribbleseg.io.labels import as_labels
 from napari_scribbleseg.io.picture import Picture
@@ -28,9 +29,7 @@ _COLOURS = ("green", "magenta", "cyan", "yellow", "red", "blue")
 
 def get_reader(path: str | list[str]) -> Callable[[str], list[LayerData]] | None:
     """Declines a stack of files and a folder without DICOM, which napari's own reader takes."""
-    from napari_scribbleseg.io.formats.dicom_slices import dicom_files
-
-    if not isinstance(path, str) or "://" in path or (Path(path).is_dir() and not any(dicom_files(Path(path)))):
+    if not isinstance(path, str) or "://" in path or (Path(path).is_dir() and not holds_dicom(Path(path))):
         return None
     return read_layers
 

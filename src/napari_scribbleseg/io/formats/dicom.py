@@ -11,7 +11,7 @@ import pydicom
 from numpy.typing import NDArray
 from pydicom.misc import is_dicom
 
-from napari_scribbleseg.io.formats.dicom_slices import Slice, dicom_files, read_slices
+from napari_scribbleseg.io.formats.dicom_slices import Slice, read_slices
 from napari_scribbleseg.io.formats.dicom_stack import Stack, stacked
 from napari_scribbleseg.io.picture import ImageSource, Picture, UnreadableError, require_memory, require_series
 
@@ -20,15 +20,19 @@ _SAME_ORIENTATION = 1e-3
 
 def read(path: Path, series: int) -> Picture:
     """A folder's series, counted from the largest, or the series of one file with its fellows beside it."""
-    if path.is_dir():
-        volumes = _volumes(dicom_files(path))
-    elif not is_dicom(path):
+    if not (path.is_dir() or is_dicom(path)):
         raise UnreadableError("Its format is unknown. Choose a TIFF, NIfTI, NRRD, DICOM, PNG or JPEG file.")
-    else:
-        beside = (other for other in dicom_files(path.parent) if other.parent == path.parent and other != path)
-        volumes = [volume for volume in _volumes([path, *beside]) if any(each.path == path for each in volume)]
+    # Of two copies the later one is kept, so the chosen file comes last.
+    paths = path.rglob("*") if path.is_dir() else sorted(path.parent.iterdir(), key=lambda other: other == path)
+    found, damaged = read_slices(paths)
+    volumes = [volume for volume in _volumes(found) if path.is_dir() or any(each.path == path for each in volume)]
     if not volumes:
-        raise UnreadableError("It holds no DICOM image. Choose the folder of a series, or an image file.")
+        raise UnreadableError(
+            "It is cut short or damaged. Use another copy."
+            if damaged
+            else "It holds no DICOM image. Choose the folder of a series, or an image file."
+        )
+    warning = f"Left out {damaged} of the folder's DICOM files as cut short or damaged, so slices may be missing."
     names = [f"{_title(volume[0])} ({len(volume)} {'slices' if volume[1:] else 'slice'})" for volume in volumes]
     require_series(series, names)
     slices = volumes[series]
@@ -40,7 +44,7 @@ def read(path: Path, series: int) -> Picture:
         name=_title(slices[0]),
         channel_names=(slices[0].layout.modality,),
         is_rgb=len(channels) == slices[0].layout.shape[2] == 3,
-        notes=stack.notes,
+        notes=(warning, *stack.notes) if damaged else stack.notes,
         series_names=tuple(names),
         source=ImageSource(path=None if any(each.path_names_patient for each in slices) else path),
     )
@@ -50,14 +54,10 @@ def _title(first: Slice) -> str:
     return f"{first.layout.modality} series {first.layout.series_number}"
 
 
-def _volumes(paths: Iterable[Path]) -> list[list[Slice]]:
-    """Slices that share a series, a size and an orientation. A copy of a file counts once."""
-    slices: dict[tuple[Any, ...], Slice] = {}
-    for path in paths:
-        for each in read_slices(path):
-            slices.setdefault((each.uid, each.layout, each.position, each.frame), each)
+def _volumes(slices: Iterable[Slice]) -> list[list[Slice]]:
+    """Slices that share a series, a size and an orientation."""
     volumes: list[list[Slice]] = []
-    for each in slices.values():
+    for each in slices:
         if fellows := next((volume for volume in volumes if _belong_together(volume[0], each)), None):
             fellows.append(each)
         else:
@@ -78,7 +78,7 @@ def _channels(stack: Stack) -> NDArray[Any]:
     samples = next(iter(stack.planes.values())).layout.shape[2]
     shape = (1 + max(index[0] for index in stack.planes), *stack.geometry.shape, samples)
     require_memory(shape, np.float64)
-    planes = {}
+    planes: dict[tuple[int, ...], NDArray[Any]] = {}
     for path, group in groupby(sorted(stack.planes.items(), key=_path_of), _path_of):
         with warnings.catch_warnings(action="ignore"):  # they quote the header's values
             stored = pydicom.dcmread(path).pixel_array.reshape(-1, *shape[-3:])

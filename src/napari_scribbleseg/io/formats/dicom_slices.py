@@ -2,8 +2,9 @@
 
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from pydicom.misc import is_dicom
 from pydicom.uid import DeflatedExplicitVRLittleEndian
 
 _SHORTEST_IDENTIFIER = 3
+_MOST_GLANCES = 2000
 
 
 @dataclass(frozen=True)
@@ -47,18 +49,37 @@ class Slice:
     path_names_patient: bool
 
 
-def dicom_files(folder: Path) -> Iterator[Path]:
-    """The DICOM files in a folder and below it, whatever their names."""
-    return (path for path in folder.rglob("[!.]*") if path.is_file() and is_dicom(path))
+def holds_dicom(folder: Path) -> bool:
+    """A quick look, even into a folder of a million other files."""
+    return any(map(_is_dicom_file, islice(folder.rglob("*"), _MOST_GLANCES)))
 
 
-def read_slices(path: Path) -> list[Slice]:
+def read_slices(paths: Iterable[Path]) -> tuple[list[Slice], int]:
+    """The slices in those of `paths` that are DICOM, and the number of files whose header is damaged.
+
+    A copy of a file counts once.
+    """
+    slices: dict[tuple[Any, ...], Slice] = {}
+    damaged = 0
+    for path in filter(_is_dicom_file, paths):
+        try:
+            slices |= {(each.uid, each.layout, each.position, each.frame): each for each in _slices_of(path)}
+        except Exception:  # damaged bytes provoke every kind, and one such file must not bar the other series
+            damaged += 1
+    return list(slices.values()), damaged
+
+
+def _is_dicom_file(path: Path) -> bool:
+    return path.is_file() and is_dicom(path)
+
+
+def _slices_of(path: Path) -> list[Slice]:
     """No slices for a report or an index, which has no pixels."""
     size = path.stat().st_size
     with path.open("rb") as file, warnings.catch_warnings(action="ignore"):  # pydicom's warnings quote names
         header = pydicom.dcmread(file, stop_before_pixels=True)
         if file.tell() >= size and _promises_pixels(header.file_meta):
-            raise EOFError(f"a file of {size} bytes ends before its pixels")
+            raise EOFError
         frames = int(header.get("NumberOfFrames") or 1) if "Rows" in header else 0
         return [_slice(path, header, frame) for frame in range(min(frames, size))]  # a frame takes a byte at least
 

@@ -87,7 +87,7 @@ def _spread(depths: NDArray[Any]) -> tuple[list[int], float, list[str]]:
     indices = [0, *np.cumsum(counts, dtype=int).tolist()]
     if missing := sorted(set(range(indices[-1])) - set(indices)):
         places = ", ".join(map(str, missing[:10])) + ", …" * (len(missing) > 10)
-        return indices, step, [f"The series has a gap: {len(missing)} missing slices are left blank, at z = {places}."]
+        return indices, step, [f"The series has a gap. Its missing slices are left blank, at z = {places}."]
     return indices, step, []
 
 

@@ -10,8 +10,9 @@ from numpy.lib.recfunctions import structured_to_unstructured
 from numpy.typing import NDArray
 
 from napari_scribbleseg.io.formats.extras import Extras
-from napari_scribbleseg.io.geometry import Geometry, Placement, SecondForm, convert, known_unit
+from napari_scribbleseg.io.geometry import Geometry, Placement, SecondForm
 from napari_scribbleseg.io.picture import Picture, channels_first, require_memory, require_series
+from napari_scribbleseg.io.units import convert, known_unit
 
 _FLIP = np.diag([-1.0, -1, 1, 1])  # between NIfTI's right and front, and DICOM's left and back
 _UNITS = {"meter": "meter", "millimeter": "mm", "micrometer": "micron"}

@@ -11,8 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_scribbleseg.io.formats.extras import Extras
-from napari_scribbleseg.io.geometry import Geometry, Placement, known_unit
+from napari_scribbleseg.io.geometry import Geometry, Placement
 from napari_scribbleseg.io.picture import Picture, UnreadableError, channels_first, require_memory, require_series
+from napari_scribbleseg.io.units import known_unit
 
 _EXTRAS_FIELD = "scribbleseg"
 _SPATIAL_KINDS = ("domain", "space", "???", "none")
@@ -112,7 +113,7 @@ def _label_names(header: Mapping[str, Any]) -> Mapping[int, str] | None:
 def _segment_fields(labels: NDArray[Any], names: Mapping[int, str]) -> dict[str, str]:
     """Slicer shows only the segments that are listed, so if any label has a name, all are."""
     fields = {_EXTRAS_FIELD: Extras(label_names=names).line.replace("\\", "\\\\")}
-    listed = sorted({*names, *np.unique(labels).tolist()} - {0}) if names else []
+    listed = sorted({*names, *np.unique(labels[labels != 0]).tolist()} - {0}) if names else []
     extent = " ".join(f"0 {length - 1}" for length in (*labels.shape[::-1], 1)[:3])
     for index, label in enumerate(listed):
         segment = {

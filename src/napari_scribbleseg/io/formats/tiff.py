@@ -17,7 +17,7 @@ _CHANNEL_AXES = "CSEH"  # tifffile's letters for channels, samples, wavelengths 
 
 def read(path: Path, series: int) -> Picture:
     """One series at full resolution."""
-    with tifffile.TiffFile(path) as file:
+    with _opened(path) as file:
         names = [f"{each.name or 'Image'} {each.shape}" for each in file.series]
         require_series(series, names)
         chosen = file.series[series]
@@ -57,6 +57,13 @@ def write(path: Path, picture: Picture) -> None:
     )
 
 
+def _opened(path: Path) -> tifffile.TiffFile:
+    """A stack that tifffile wrote plane by plane calls each plane a series. It is opened as plain pages."""
+    with tifffile.TiffFile(path) as file:
+        is_planewise = file.is_shaped and len(file.series) > 1 and all(each.ndim == 2 for each in file.series)
+    return tifffile.TiffFile(path, is_shaped=False) if is_planewise else tifffile.TiffFile(path)
+
+
 def _plain_axes(axes: str) -> str:
     """In the letters CTZYX. The last axis without a known meaning is depth, and any before it are channels."""
     letters = ["C" if letter in _CHANNEL_AXES else letter for letter in axes]
@@ -80,7 +87,7 @@ def _overruns(page: Any) -> bool:
 
 
 def _lacks_pages(file: tifffile.TiffFile, series: Any) -> bool:
-    if series.kind not in ("generic", "uniform"):  # its description gave the shape, and that many planes were found
+    if series.kind not in ("generic", "uniform", "shaped"):  # the others fail by themselves
         return False
     described = (file.imagej_metadata or {}).get("images", 1)
     return described > len(file.pages) or _number_at(file, file.pages.next_page_offset, file.tiff.offsetsize) != 0
@@ -94,4 +101,7 @@ def _lacks_description(file: tifffile.TiffFile) -> bool:
 
 def _number_at(file: tifffile.TiffFile, offset: int | None, size: int) -> int:
     file.filehandle.seek(offset or 0)
-    return int.from_bytes(file.filehandle.read(size), "little" if file.byteorder == "<" else "big")
+    content = file.filehandle.read(size)
+    if len(content) < size:
+        raise EOFError("it ends inside a list of tags")
+    return int.from_bytes(content, "little" if file.byteorder == "<" else "big")

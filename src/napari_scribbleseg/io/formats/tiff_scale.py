@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-import pint
 import tifffile
 
-from napari_scribbleseg.io.geometry import Geometry, convert, known_unit
+from napari_scribbleseg.io.geometry import Geometry
+from napari_scribbleseg.io.units import convert, known_unit, symbol
 
 _CENTIMETRE = tifffile.RESUNIT.CENTIMETER
 
@@ -61,7 +61,7 @@ def for_imagej(geometry: Geometry) -> dict[str, Any]:
     """The keywords with which tifffile writes this geometry for ImageJ."""
     fields: dict[str, Any] = {"spacing": geometry.step("Z")} if "Z" in geometry.axes else {}
     if geometry.unit:
-        fields["unit"] = _symbol(geometry.unit).replace("µm", "micron").encode("unicode_escape").decode()
+        fields["unit"] = symbol(geometry.unit).replace("µm", "micron").encode("unicode_escape").decode()
     if geometry.time_unit:
         fields["finterval"] = convert(geometry.step("T"), geometry.time_unit, "second")
     return {"imagej": True, "resolution": (1 / geometry.step("X"), 1 / geometry.step("Y")), "metadata": fields}
@@ -72,7 +72,7 @@ def for_ome(geometry: Geometry) -> dict[str, Any]:
     fields: dict[str, Any] = {}
     for axis in geometry.frame.axes:
         fields[f"PhysicalSize{axis}"] = geometry.step(axis)
-        fields[f"PhysicalSize{axis}Unit"] = _symbol(geometry.unit) if geometry.unit else "pixel"
+        fields[f"PhysicalSize{axis}Unit"] = symbol(geometry.unit) if geometry.unit else "pixel"
     if geometry.time_unit:
         fields["TimeIncrement"] = convert(geometry.step("T"), geometry.time_unit, "second")
     return {"ome": True, "metadata": fields}
@@ -100,8 +100,3 @@ def _from_imagej(fields: Mapping[str, Any], width: float, height: float) -> Scal
             "X": (width, unit("unit")),
         }
     )
-
-
-def _symbol(unit: str) -> str:
-    """With the micro sign that OME's schema has, and not the Greek letter."""
-    return f"{pint.Unit(unit):~}".replace("\N{GREEK SMALL LETTER MU}", "\N{MICRO SIGN}")

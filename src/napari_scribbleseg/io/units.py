@@ -1,0 +1,23 @@
+"""Units of length and time, as files spell them."""
+
+import pint
+
+
+def known_unit(text: object, like: str) -> str | None:
+    """The full name of a unit that measures the same as `like`, or None if `text` is no such unit."""
+    name = str(text).strip().replace("micron", "micrometer")
+    registry = pint.get_application_registry()
+    # pint evaluates expressions, which a file must not make it do.
+    if name.isalpha() and registry.parse_unit_name(name) and registry.Unit(name).is_compatible_with(like):
+        return str(registry.Unit(name))
+    return None
+
+
+def convert(value: float, unit: str, to: str) -> float:
+    """`value` in another unit, without the factor's rounding error."""
+    return float(f"{pint.Quantity(value, unit).m_as(to):.14g}")
+
+
+def symbol(unit: str) -> str:
+    """Such as "µm", with the micro sign that OME's schema has, and not the Greek letter."""
+    return f"{pint.Unit(unit):~}".replace("\N{GREEK SMALL LETTER MU}", "\N{MICRO SIGN}")
