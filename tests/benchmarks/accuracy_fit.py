@@ -57,9 +57,8 @@ class Sample:
         self.pixels = np.searchsorted(chances.cumsum(), (np.arange(PIXELS) + 0.5) / PIXELS * chances.sum())
         self.areas = (1 / chances[self.pixels]).astype(np.float32)
         self.truth = truth[self.pixels] == self.strokes.ids[:, None]
-        order = self.learner.weigh(self.strokes, self.evidence, WEIGHTS).order
-        self.regimes = self.evidence.intent.regimes[np.argsort(order)]
-        self.terms = np.zeros((len(order), len(TERMS), PIXELS), np.float32)
+        self.regimes = self.evidence.intent.regimes
+        self.terms = np.zeros((len(self.regimes), len(TERMS), PIXELS), np.float32)
         self.read_terms(range(FIRST_TERMS), WEIGHTS.first)
 
     def read_terms(self, terms, first):

@@ -119,8 +119,8 @@ def test_renumbering_only_renumbers(shape, channels):
     image, scribbles, _ = hard_balls(shape, channels)
     renumber = np.array([0, 30, 10, 20])
     plain, renumbered = segment(image, scribbles), segment(image, renumber[scribbles])
-    assert np.mean(renumbered.labels != renumber[plain.labels]) < 1e-3
-    assert np.median(abs(renumbered.confidence - plain.confidence)) < 1e-6
+    assert np.array_equal(renumbered.labels, renumber[plain.labels])
+    np.testing.assert_allclose(renumbered.probabilities[[2, 0, 1]], plain.probabilities, atol=1e-6)
 
 
 @pytest.mark.parametrize("change", [lambda image: image * 1e-6 + 3, lambda image: -image])

@@ -119,7 +119,7 @@ def test_enough_sweeps_find_dijkstras_distances_and_fewer_find_longer_ones(shape
 def test_pixel_costs_are_gaussians_interpolated_from_the_cells(strides):
     rng, grid = np.random.default_rng(0), Grid((6, 7, 45), strides, (1, 1, 1))
     base, means = rng.normal(size=(2, 3, *grid.shape))
-    precisions, weights, order = rng.uniform(0.5, 3, base.shape), np.array([1, 2, 3], np.float32), np.array([2, 0, 1])
+    precisions, weights = rng.uniform(0.5, 3, base.shape), np.array([1, 2, 3], np.float32)
     maps = np.append([base, -np.log(precisions), means, precisions], np.zeros(ROW)).astype(np.float32)
     colours = rng.normal(size=(1, 4, 5, 37)).astype(np.float32)
     for origin in itertools.product((0, 1), repeat=3):
@@ -130,5 +130,5 @@ def test_pixel_costs_are_gaussians_interpolated_from_the_cells(strides):
         )
         log_density = stats.norm.logpdf((colours - mean) * np.sqrt(precision)) + log_precision / 2
         expected = cost - weights[:, None, None, None] * np.log(special.softmax(log_density, axis=0) + DOUBT)
-        found = local_colours.LocalColours(grid, maps, weights).costs(CPU, colours, origin, order)
-        np.testing.assert_allclose(found[order], expected, atol=1e-3)
+        found = local_colours.LocalColours(grid, maps, weights).costs(CPU, colours, origin)
+        np.testing.assert_allclose(found, expected, atol=1e-3)

@@ -16,6 +16,7 @@ from napari_scribbleseg.solver.default_model.stroke_colours import match_colours
 from napari_scribbleseg.solver.kernels.device import Device
 from napari_scribbleseg.solver.kernels.lanes import STRIDE, Floats, Shorts, load_some, log, minimum, store_some
 from napari_scribbleseg.solver.settings import Meaning
+from napari_scribbleseg.solver.strokes import Strokes
 from napari_scribbleseg.solver.tiles import TILE
 
 DOUBT = 0.02
@@ -41,14 +42,13 @@ class Evidence:
         cls,
         appearance: Appearance,
         position: Position,
-        labels: NDArray[np.intp],
-        positions: NDArray[np.intp],
+        strokes: Strokes,
         declared: list[Meaning | None],
         control: Control,
     ) -> "Evidence":
-        """From the labels and positions of the marked pixels, and the meanings that the user gave."""
+        """From the strokes, and the meanings that the user gave."""
         device, grid, count = appearance.device, appearance.grid, len(declared)
-        examples, cells = Examples.of(labels, positions, grid), math.prod(grid.shape)
+        examples, cells = Examples.of(strokes.labels, strokes.positions, grid), math.prod(grid.shape)
         measures, blended = device.empty(len(_SIGNS), count, *grid.shape), device.empty(count, *grid.shape)
         probabilities, distances = measures[:3], measures[3:]
         winners = appearance.classify(examples, probabilities[0], probabilities[1])
@@ -59,7 +59,8 @@ class Evidence:
             _rule_out(device, probabilities, winners, intent.unwanted)
         control.report(0.5)
         device.run(_blend, -(-cells // TILE), *probabilities, count, cells, blended)
-        position.measure(blended, labels * cells + grid.cells_around(positions)[0], intent.surrounding, distances)
+        seeds = strokes.labels * cells + grid.cells_around(strokes.positions)[0]
+        position.measure(blended, seeds, intent.surrounding, distances)
         return cls(device, measures, _label_terms(device, blended), intent)
 
     def weigh(self, first: NDArray[np.float64], final: NDArray[np.float64], guess: Floats, costs: Floats) -> None:

@@ -4,7 +4,6 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from napari_scribbleseg.solver.default_model.blur import blur
 from napari_scribbleseg.solver.default_model.evidence import DOUBT, Evidence
@@ -17,7 +16,6 @@ from napari_scribbleseg.solver.kernels.lanes import (
     STRIDE,
     Doubles,
     Floats,
-    Ints,
     Pack,
     accumulate,
     counting,
@@ -66,12 +64,12 @@ class LocalColours:
         device.run(_gaussians, -(-cells // TILE), moments, totals, len(colours), labels, cells, support, maps)
         return cls(grid, maps, colour)
 
-    def costs(self, device: Device, colours: Floats, origin: tuple[int, ...], order: NDArray[np.intp]) -> Floats:
-        """For the pixels of a block, the costs of each label. `order` says where in the result each one goes."""
+    def costs(self, device: Device, colours: Floats, origin: tuple[int, ...]) -> Floats:
+        """For the pixels of a block, the costs of each label."""
         count, *shape = colours.shape
-        costs = device.empty(len(order), *shape)
+        costs = device.empty(len(self.weights), *shape)
         grid = *self.grid.shape, *self.grid.strides
-        model = self.maps, self.weights, device.xp.asarray(order, np.int64), len(order)
+        model = self.maps, self.weights, len(self.weights)
         device.run(_pixel_costs, shape[0] * shape[1], colours, count, *shape, *origin, *grid, *model, costs)
         return costs
 
@@ -157,7 +155,6 @@ def _pixel_costs(
     stride_x: int,
     maps: Floats,
     weights: Floats,
-    order: Ints,
     labels: int,
     costs: Floats,
 ) -> None:
@@ -178,10 +175,10 @@ def _pixel_costs(
                 error = load_some(colours, colour * pixels + at, left)
                 error -= _interpolate(maps, mean_at, next_z, next_y, stride_x, x, between)
                 misfit += error * error * _interpolate(maps, mean_at + plane, next_z, next_y, stride_x, x, between)
-            store_some(costs, order[label] * pixels + at, left, -0.5 * misfit)
+            store_some(costs, label * pixels + at, left, -0.5 * misfit)
         softmax_in_place(costs, at, pixels, labels, left)
         for label in range(labels):
-            out = order[label] * pixels + at
+            out = label * pixels + at
             cost = _interpolate(maps, label * cells + corner, next_z, next_y, stride_x, x, between)
             store_some(costs, out, left, cost - weights[label] * log(load_some(costs, out, left) + DOUBT))
 

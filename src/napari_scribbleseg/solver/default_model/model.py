@@ -3,9 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-import numpy as np
-from numpy.typing import NDArray
-
 from napari_scribbleseg.solver.control import Control
 from napari_scribbleseg.solver.data_term import DataTerm
 from napari_scribbleseg.solver.default_model.appearance import Appearance
@@ -25,7 +22,7 @@ from napari_scribbleseg.solver.strokes import Strokes
 
 _SHARPNESS = 0.3
 _LEAST_EDGE_WEIGHT = 0.02
-_PATH_SCALES = slice(1, 3)
+_PATH_SCALES = slice(1, 3)  # Paths see edges in the mean of these: fine enough for outlines, too coarse for speckle.
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,24 +72,14 @@ class DefaultLearner:
 
     def evidence(self, strokes: Strokes, meanings: Mapping[int, Meaning], control: Control) -> Evidence:
         """The part of fitting that the weights do not touch."""
-        order = _order(strokes)
-        declared = [meanings.get(label) for label in strokes.ids[order].tolist()]
-        labels = np.argsort(order)[strokes.labels]
-        return Evidence.gather(self._appearance, self._position, labels, strokes.positions, declared, control)
+        declared = [meanings.get(label) for label in strokes.ids.tolist()]
+        return Evidence.gather(self._appearance, self._position, strokes, declared, control)
 
     def weigh(self, strokes: Strokes, evidence: Evidence, weights: Weights) -> "DefaultModel":
         """The rest of fitting."""
-        order = _order(strokes)
-        meanings = dict(sorted(zip(strokes.ids[order].tolist(), evidence.intent.meanings, strict=True)))
+        meanings = dict(sorted(zip(strokes.ids.tolist(), evidence.intent.meanings, strict=True)))
         local_colours = LocalColours.of(evidence, self.grid, self._appearance.colours, weights)
-        return DefaultModel(self, local_colours, order, evidence.intent.smoothness, meanings)
-
-
-def _order(strokes: Strokes) -> NDArray[np.intp]:
-    """The labels by their first pixel. The model works in this order, so their numbers cannot matter."""
-    firsts = np.full(len(strokes.ids), len(strokes.labels))
-    np.minimum.at(firsts, strokes.labels, np.arange(len(strokes.labels)))
-    return np.argsort(firsts)
+        return DefaultModel(self, local_colours, evidence.intent.smoothness, meanings)
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,7 +88,6 @@ class DefaultModel:
 
     learner: DefaultLearner
     local_colours: LocalColours
-    order: NDArray[np.intp]
     smoothness: float
     meanings: Mapping[int, Meaning]
 
@@ -111,5 +97,5 @@ class DefaultModel:
         detail, palette = self.learner.detail, self.learner.palette
         if block is not self.learner.image:
             detail = Detail.of(_smoothed(block, palette.colours(block)), palette, detail.edge_scale)
-        costs = self.local_colours.costs(block.device, detail.colours, origin, self.order)
+        costs = self.local_colours.costs(block.device, detail.colours, origin)
         return DataTerm(costs, detail.edge_weights, self.smoothness, _SHARPNESS, meanings=self.meanings)
