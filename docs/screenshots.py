@@ -1,9 +1,13 @@
 """Make the window screenshots in docs/images: `xvfb-run -a -s '-screen 0 1400x900x24' python docs/screenshots.py`."""
 
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import imageio.v3 as iio
 import napari
+from qtpy.QtCore import QStandardPaths
 from qtpy.QtTest import QTest
 
 IMAGES = Path(__file__).parent / "images"
@@ -30,6 +34,7 @@ def save(viewer, name):
 
 
 def main():
+    QStandardPaths.setTestModeEnabled(True)  # The dock offers none of the user's unsaved work.
     viewer, _ = open_segmented("sample_2d")
     save(viewer, "window-2d.png")
 
@@ -41,6 +46,10 @@ def main():
     viewer.dims.ndisplay = 3
     viewer.scene.camera.angles = (-20, 25, 15)
     save(viewer, "window-3d.png")
+
+    jobs = IMAGES.parents[1] / "tests" / "plugin" / "window" / "test_jobs.py"
+    environment = os.environ | {"SCRIBBLESEG_SCREENSHOTS": str(IMAGES)}
+    subprocess.run([sys.executable, "-m", "pytest", jobs], env=environment, check=True)
 
 
 if __name__ == "__main__":

@@ -27,6 +27,9 @@ from .solver import (
 )
 from .solver.objects.cleaning import drop_specks, fill_holes, speck_size
 from .solver.objects.splitting import split_touching
+from .solver.one_object import segment_object
+from .solver.proofreading import split_object
+from .solver.suggestions import suggest_strokes
 
 __all__ = [
     "Cancelled",
@@ -58,9 +61,12 @@ __all__ = [
     "save_rules",
     "segment",
     "segment_layer",
+    "segment_object",
     "solve",
+    "split_object",
     "speck_size",
     "split_touching",
+    "suggest_strokes",
     "write_csv",
     "write_image",
     "write_labels",

@@ -22,7 +22,9 @@ def scribbles(viewer, image):
 
 @pytest.fixture
 def controller(viewer, scribbles):
-    return Controller(viewer)
+    controller = Controller(viewer)
+    scenes.finish(controller)
+    return controller
 
 
 @pytest.fixture

@@ -44,8 +44,19 @@ def snapshot(viewer):
     return [(layer, np.asarray(layer.data).tobytes()) for layer in viewer.layers]
 
 
+def pending(controller):
+    """What the background threads still owe the controller."""
+    run, chore = controller.run, controller.chores.current
+    return [future for future in (controller.reading, run and run.outcome, chore and chore.outcome) if future]
+
+
 def finish(controller):
-    """Do what the dock's timer does, until no solve is left."""
-    while controller.run is not None:
-        wait([controller.run.outcome])
+    """Do what the dock does, until nothing is left."""
+    while futures := pending(controller):
+        wait(futures)
         controller.poll()
+
+
+def catch_up(controller):
+    controller.refresh()
+    finish(controller)

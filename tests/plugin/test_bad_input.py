@@ -8,6 +8,7 @@ import pytest
 
 from napari_scribbleseg import segment_layer
 from napari_scribbleseg.plugin.controller import Controller
+from napari_scribbleseg.plugin.tools import Tools
 from plugin import scenes
 
 IMAGE, STROKES = scenes.image(), scenes.strokes()
@@ -81,7 +82,7 @@ def test_a_huge_lazy_image_is_refused_before_it_is_read(viewer):
     image = viewer.add_image(lazy, contrast_limits=(0, 1), visible=False)
     controller = Controller(viewer)
     reads.clear()
-    controller.create_scribbles()
+    Tools(controller).create_scribbles()
     assert re.search("GiB.*Crop", controller.status.text)
     with pytest.raises(ValueError, match=r"GiB.*Crop"):
         segment_layer(viewer, image, viewer.add_labels(np.zeros((1, 2, 2), np.uint8)))

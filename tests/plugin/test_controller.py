@@ -8,7 +8,9 @@ from napari.layers import Layer
 from napari_scribbleseg import Segmenter, Settings, segment_layer
 from napari_scribbleseg.plugin import guidance
 from napari_scribbleseg.plugin.controller import Controller
-from napari_scribbleseg.plugin.preview import Map
+from napari_scribbleseg.plugin.legend_editor import LegendEditor
+from napari_scribbleseg.plugin.tools import Tools
+from napari_scribbleseg.plugin.worker import Map
 from plugin import scenes
 from plugin.scenes import DISC, SQUARE, assert_same_regions, finish
 
@@ -40,15 +42,15 @@ def test_the_status_leads_from_an_empty_viewer_to_a_result(viewer):
     assert controller.status == guidance.NO_IMAGE
     viewer.add_image(scenes.image(), scale=(2, 3))
     assert controller.status == guidance.NO_SCRIBBLES
-    controller.create_scribbles()
+    Tools(controller).create_scribbles()
     scribbles = viewer.layers.selection.active
     assert (scribbles.mode, scribbles.selected_label, list(scribbles.scale)) == ("paint", 1, [2, 3])
     assert "background" in controller.status.text
     scribbles.paint((3, 3), 1)
-    controller.refresh()
+    scenes.catch_up(controller)
     assert "object" in controller.status.text
     scribbles.data = scenes.strokes()
-    controller.refresh()
+    scenes.catch_up(controller)
     assert controller.status == guidance.READY
     controller.segment()
     assert "compiles" in controller.status.text
@@ -71,13 +73,13 @@ def test_preview_has_the_colours_of_the_strokes_and_a_clear_background(viewer, s
     preview = viewer.layers["Preview"]
     np.testing.assert_allclose(preview.get_color(DISC), scribbles.get_color(DISC))
     assert preview.get_color(1)[3] == 0
-    solved.editor.set_background(DISC)
+    LegendEditor(solved).set_background(DISC)
     assert (preview.get_color(1)[3], preview.get_color(DISC)[3]) == (1, 0)
 
 
-@pytest.mark.parametrize("name", ["Preview", "Confidence"])
+@pytest.mark.parametrize("name", ["Preview", "Uncertainty"])
 def test_a_duplicate_of_a_solvers_layer_is_left_alone(viewer, controller, name):
-    controller.show_maps([Map.CONFIDENCE])
+    controller.show_maps([Map.UNCERTAINTY])
     segment(controller)
     data, *keywords_and_kind = viewer.layers.pop(name).as_layer_data_tuple()
     duplicate = viewer.add_layer(Layer.create(np.full_like(data, 5), *keywords_and_kind))
@@ -126,34 +128,34 @@ def test_the_segmenter_is_reused_off_the_calling_thread_until_the_image_changes(
     [
         lambda controller: controller.selection.scribbles.paint((10, 60), 1),
         lambda controller: controller.configure(Settings(smoothness=2), "auto"),
-        lambda controller: controller.editor.set_meaning(DISC, "object"),
+        lambda controller: LegendEditor(controller).set_meaning(DISC, "object"),
     ],
     ids=["stroke", "setting", "meaning"],
 )
 def test_a_change_puts_preview_out_of_date(solved, change):
     change(solved)
-    solved.refresh()
+    scenes.catch_up(solved)
     assert solved.status == guidance.OUT_OF_DATE
 
 
 def test_undoing_a_stroke_makes_preview_current_again(solved, scribbles):
     edits = []
     scribbles.paint((10, 60), 1)
-    solved.refresh()
-    solved.edited.connect(lambda: edits.append(True))
+    scenes.catch_up(solved)
+    solved.watcher.edited.connect(lambda: edits.append(True))
     scribbles.undo()
     assert edits
-    solved.refresh()
+    scenes.catch_up(solved)
     assert "Keep" in solved.status.text
 
 
 def test_an_overruled_meaning_reaches_the_solver_while_its_label_is_painted(updates, controller):
-    controller.editor.set_meaning(DISC, "alike")
-    controller.editor.set_meaning(77, "object")
+    LegendEditor(controller).set_meaning(DISC, "alike")
+    LegendEditor(controller).set_meaning(77, "object")
     segment(controller)
     assert dict(updates[-1][2].meanings) == {DISC: "alike"}
     assert DISC not in controller.inferred_meanings
-    controller.editor.set_meaning(DISC, None)
+    LegendEditor(controller).set_meaning(DISC, None)
     segment(controller)
     assert not updates[-1][2].meanings
     assert controller.inferred_meanings == dict(controller.result.meanings)
@@ -161,7 +163,7 @@ def test_an_overruled_meaning_reaches_the_solver_while_its_label_is_painted(upda
 
 def test_a_script_gets_the_layers_meanings_under_its_own(viewer, updates, controller, image, scribbles):
     for label in (DISC, SQUARE):
-        controller.editor.set_meaning(label, "alike")
+        LegendEditor(controller).set_meaning(label, "alike")
     segment_layer(viewer, image, scribbles, settings=Settings(meanings={SQUARE: "object"}))
     assert updates[-1][2].meanings == {DISC: "alike", SQUARE: "object"}
 
@@ -171,11 +173,11 @@ def test_maps_come_on_request_follow_the_result_and_go(viewer, updates, solved, 
     finish(solved)
     assert len(updates) == 1
     assert viewer.layers["Probability of 2"].data[22, 20] > 0.9
-    np.testing.assert_array_equal(viewer.layers["Confidence"].data, solved.result.confidence)
+    np.testing.assert_array_equal(viewer.layers["Uncertainty"].data, 1 - solved.result.confidence)
     assert solved.selection.image_choices == [image]
     scribbles.data = scribbles.data * (scribbles.data != SQUARE)
     segment(solved)
-    assert set(names(viewer)) == {"image", "strokes", "Preview", "Confidence", "Probability of 1", "Probability of 2"}
+    assert set(names(viewer)) == {"image", "strokes", "Preview", "Uncertainty", "Probability of 1", "Probability of 2"}
     solved.show_maps([])
     assert names(viewer) == ["image", "Preview", "strokes"]
 
@@ -233,7 +235,7 @@ def test_an_image_replaced_by_one_of_another_shape_is_reported(viewer, controlle
 
 
 def test_a_second_controller_takes_over_the_same_layers(viewer, solved):
-    solved.editor.set_background(None)
+    LegendEditor(solved).set_background(None)
     second = Controller(viewer)
     second.keep()
     finish(second)

@@ -8,7 +8,8 @@ from plugin.scenes import BACKGROUND, DISC, SQUARE, assert_same_regions, finish
 
 
 def keep(controller, keep_as=KeepAs.CLASSES):
-    controller.keep(keep_as)
+    controller.keep_as = keep_as
+    controller.keep()
     finish(controller)
 
 
@@ -73,12 +74,12 @@ def test_solves_and_keeps_leave_kept_pixels_alone(viewer, controller):
 
 def test_undo_restores_all_three_layers_in_one_step(viewer, solved, scribbles):
     keep(solved)
-    solved.undo_keep()
+    solved.undo()
     finish(solved)
     assert not viewer.layers["Kept"].data.any()
     np.testing.assert_array_equal(scribbles.data, scenes.strokes())
     assert_same_regions(viewer.layers["Preview"].data, scenes.truth())
-    assert not solved.can_undo_keep
+    assert not solved.history.can_undo
 
 
 def test_undo_spares_what_was_painted_since(viewer, solved, scribbles):
@@ -86,7 +87,7 @@ def test_undo_spares_what_was_painted_since(viewer, solved, scribbles):
     kept = viewer.layers["Kept"]
     kept.data[22, 20] = kept.data[0, 0] = 7
     scribbles.data[3, 10] = scribbles.data[8, 60] = SQUARE
-    solved.undo_keep()
+    solved.undo()
     finish(solved)
     assert np.argwhere(kept.data).tolist() == [[0, 0], [22, 20]]
     assert scribbles.data[3, 10] == scribbles.data[8, 60] == SQUARE
@@ -100,16 +101,16 @@ def test_keeps_are_undone_last_first(viewer, controller, scribbles):
         keep(controller)
         rounds.append(viewer.layers["Kept"].data.copy())
     assert_same_regions(rounds[1], scenes.truth() - 1)
-    controller.undo_keep()
+    controller.undo()
     finish(controller)
     np.testing.assert_array_equal(viewer.layers["Kept"].data, rounds[0])
-    assert controller.can_undo_keep
+    assert controller.history.can_undo
 
 
 def test_undo_is_gone_with_its_layer(viewer, solved):
     keep(solved)
     viewer.layers.remove("Kept")
-    assert not solved.can_undo_keep
+    assert not solved.history.can_undo
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,9 @@ from napari_scribbleseg.plugin import guidance
 from napari_scribbleseg.plugin.controller import Controller
 from napari_scribbleseg.plugin.learning import Lesson
 from napari_scribbleseg.plugin.legend import Legend
+from napari_scribbleseg.plugin.legend_editor import LegendEditor
 from napari_scribbleseg.plugin.outputs import new_scribbles
+from napari_scribbleseg.plugin.tools import Tools
 from plugin import scenes
 from plugin.scenes import BACKGROUND, DISC, SQUARE, finish
 
@@ -39,9 +41,9 @@ def set_units(viewer, scale, unit):
 def contradicted(controller, scribbles):
     """Solved with a stroke of the square that touches one of the disc, against the second rule."""
     scribbles.data[24, 15:20] = SQUARE
-    controller.editor.rename(DISC, "disc")
-    controller.editor.add_rule(APART.changed(strength="off"))
-    controller.editor.add_rule(NOT_TOUCHING)
+    LegendEditor(controller).rename(DISC, "disc")
+    LegendEditor(controller).add_rule(APART.changed(strength="off"))
+    LegendEditor(controller).add_rule(NOT_TOUCHING)
     solve(controller)
     return controller
 
@@ -49,14 +51,15 @@ def contradicted(controller, scribbles):
 def test_a_distance_is_in_the_layers_units(viewer, controller):
     set_units(viewer, 0.5, "um")
     assert distance_between(solve(controller), DISC, SQUARE, 0.5) < 13
-    controller.editor.add_rule(APART.changed(distance=13))
+    LegendEditor(controller).add_rule(APART.changed(distance=13))
+    finish(controller)
     assert controller.status == guidance.OUT_OF_DATE
     assert 13 < distance_between(solve(controller), DISC, SQUARE, 0.5) < 17
     assert "Violations" not in viewer.layers
 
 
 def test_an_order_runs_along_its_axis(controller):
-    controller.editor.add_rule(InOrder(labels=(DISC, SQUARE), direction=(0, 1)))
+    LegendEditor(controller).add_rule(InOrder(labels=(DISC, SQUARE), direction=(0, 1)))
     solve(controller)
     assert not controller.breaches
     strokes = controller.selection.scribbles.data
@@ -76,30 +79,30 @@ def test_an_order_with_a_thickness_keeps_a_faint_layer_whole(viewer):
     viewer.add_labels(strokes, scale=(2, 2))
     controller = Controller(viewer)
     order = InOrder(labels=(1, 2, 3), direction=(1, 0))
-    controller.editor.add_rule(order)
+    LegendEditor(controller).add_rule(order)
     assert (solve(controller) == 2).sum(axis=0).min() == 0
-    controller.editor.replace_rule(order, order.changed(thickness=3).scaled(2))
+    LegendEditor(controller).replace_rule(order, order.changed(thickness=3).scaled(2))
     assert (solve(controller) == 2).sum(axis=0).min() == 3
 
 
 @pytest.mark.parametrize(("strength", "penalties"), [("hard", [math.inf]), ("soft", [3]), ("off", [])])
 def test_the_strength_sets_the_penalty(controller, strength, penalties):
-    controller.editor.add_rule(APART.changed(strength=strength, weight=3))
+    LegendEditor(controller).add_rule(APART.changed(strength=strength, weight=3))
     controller.segment()
-    assert [rule.penalty for rule in controller.run.request.rules] == penalties
+    assert [rule.penalty for rule in controller.run.request.result().rules] == penalties
 
 
 def test_a_new_rule_starts_a_running_solve_again(controller):
     controller.segment()
     overtaken = controller.run
-    controller.editor.add_rule(APART)
-    assert overtaken.cancelled.is_set()
+    LegendEditor(controller).add_rule(APART)
     finish(controller)
+    assert overtaken.cancelled.is_set()
     assert distance_between(controller.result.labels, DISC, SQUARE) > APART.distance
 
 
 def test_a_rule_waits_for_its_strokes(solved, scribbles):
-    solved.editor.add_rule(NeverTouches(label=9, other=BACKGROUND))
+    LegendEditor(solved).add_rule(NeverTouches(label=9, other=BACKGROUND))
     assert solved.status == guidance.solved(solved.result)
     scribbles.data[10, 60] = 9
     assert distance_between(solve(solved), 9, BACKGROUND) > math.sqrt(2)
@@ -145,17 +148,17 @@ def test_the_view_moves_to_a_violation_in_another_slice(viewer):
     viewer.add_image(np.stack([scenes.image()] * 5), scale=(3, 2, 2))
     viewer.add_labels(strokes, scale=(3, 2, 2))
     controller = Controller(viewer)
-    controller.editor.add_rule(NOT_TOUCHING)
+    LegendEditor(controller).add_rule(NOT_TOUCHING)
     solve(controller)
-    controller.look_at(*controller.breaches)
+    Tools(controller).look_at(*controller.breaches)
     assert viewer.dims.current_step[0] == 4
     assert viewer.scene.camera.center[-2:] == (48, 30)
 
 
 def test_the_legend_belongs_to_its_scribbles(viewer, controller, image, scribbles):
-    controller.editor.rename(DISC, "  left   lobe ")
-    controller.editor.set_meaning(DISC, "object")
-    controller.editor.add_rule(APART)
+    LegendEditor(controller).rename(DISC, "  left   lobe ")
+    LegendEditor(controller).set_meaning(DISC, "object")
+    LegendEditor(controller).add_rule(APART)
     legend = Legend(names={DISC: "left lobe"}, meanings={DISC: "object"}, statements=(APART,))
     assert Controller(viewer).selection.legend == legend
     viewer.add_layer(new_scribbles(image))
@@ -165,11 +168,11 @@ def test_the_legend_belongs_to_its_scribbles(viewer, controller, image, scribble
 
 
 def test_a_name_serves_one_label(controller):
-    controller.editor.rename(DISC, "cell")
-    controller.editor.rename(SQUARE, "Cell")
+    LegendEditor(controller).rename(DISC, "cell")
+    LegendEditor(controller).rename(SQUARE, "Cell")
     assert "names label 2" in controller.status.text
-    controller.editor.rename(DISC, " ")
-    controller.editor.rename(SQUARE, "Cell")
+    LegendEditor(controller).rename(DISC, " ")
+    LegendEditor(controller).rename(SQUARE, "Cell")
     assert controller.selection.legend.names == {SQUARE: "Cell"}
 
 
@@ -177,7 +180,8 @@ def test_a_name_serves_one_label(controller):
 def test_learning_adds_one_row_in_the_strokes_ids_and_the_images_unit(viewer, controller, is_numbered_as_kept):
     set_units(viewer, 0.5, "um")
     example = viewer.add_labels(scenes.truth() - np.uint8(is_numbered_as_kept), scale=(500, 500), units=("nm", "nm"))
-    controller.editor.learn_rules(Lesson(example, is_numbered_as_kept, within=2))
+    LegendEditor(controller).learn_rules(Lesson(example, is_numbered_as_kept, within=2))
+    finish(controller)
     (learned,) = controller.selection.legend.statements
     assert learned.rules({1, 2, 3}) == learn_rules(scenes.truth(), within=2, spacing=(0.5, 0.5))
     scenes.assert_same_regions(solve(controller), scenes.truth())
@@ -194,7 +198,8 @@ def test_learning_adds_one_row_in_the_strokes_ids_and_the_images_unit(viewer, co
     ],
 )
 def test_an_example_that_cannot_teach_is_refused(viewer, controller, labels, geometry, message):
-    controller.editor.learn_rules(Lesson(viewer.add_labels(labels, **geometry), within=2))
+    LegendEditor(controller).learn_rules(Lesson(viewer.add_labels(labels, **geometry), within=2))
+    finish(controller)
     assert message in controller.status.text
     assert controller.selection.legend == Legend()
 
@@ -202,18 +207,18 @@ def test_an_example_that_cannot_teach_is_refused(viewer, controller, labels, geo
 def test_saved_rules_serve_a_script_and_a_layer_in_another_unit(viewer, controller, image, scribbles, tmp_path):
     path = tmp_path / "rules.json"
     set_units(viewer, 0.5, "um")
-    controller.editor.rename(DISC, "disc")
-    controller.editor.add_rule(APART.changed(distance=13))
-    controller.editor.save_rules(path, controller.painted)
+    LegendEditor(controller).rename(DISC, "disc")
+    LegendEditor(controller).add_rule(APART.changed(distance=13))
+    LegendEditor(controller).save_rules(path, controller.painted)
     assert controller.status.text == "Saved 1 rule to 'rules.json'."
     scripted = segment(image.data, scribbles.data, spacing=(0.5, 0.5), rules=load_rules(path)).labels
     np.testing.assert_array_equal(scripted, solve(controller))
 
     set_units(viewer, 500, "nm")
-    controller.create_scribbles()
-    controller.editor.add_rule(NOT_TOUCHING)
+    Tools(controller).create_scribbles()
+    LegendEditor(controller).add_rule(NOT_TOUCHING)
     for _ in range(2):
-        controller.editor.load_rules(path)
+        LegendEditor(controller).load_rules(path)
     expected = Legend(names={DISC: "disc"}, statements=(NOT_TOUCHING, APART.changed(distance=13_000)))
     assert controller.selection.legend == expected
 
@@ -232,8 +237,8 @@ def test_a_file_that_does_not_fit_changes_nothing(controller, tmp_path, content,
     path = tmp_path / "rules.json"
     if content is not None:
         path.write_text(f'{{"format": "scribbleseg rules", "version": 1, {content}}}')
-    controller.editor.rename(DISC, "disc")
-    controller.editor.load_rules(path)
+    LegendEditor(controller).rename(DISC, "disc")
+    LegendEditor(controller).load_rules(path)
     assert controller.status.is_error
     assert message in controller.status.text
     assert controller.selection.legend == Legend(names={DISC: "disc"})

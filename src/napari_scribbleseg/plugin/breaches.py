@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_scribbleseg.io.statements import Bundle, Statement, Strength
+from napari_scribbleseg.plugin.inputs import Inputs
 from napari_scribbleseg.solver import Result
 
 
@@ -30,7 +31,7 @@ class Breach(NamedTuple):
         return len(self.where[0])
 
 
-def find_breaches(statements: Sequence[Statement], result: Result) -> list[Breach]:
+def find_breaches(statements: Sequence[Statement], result: Result, inputs: Inputs) -> list[Breach]:
     """Gather the result's violations under the statements that their rules came from."""
     shape, breaches = result.labels.shape, []
     for row, statement in enumerate(statements, start=1):
@@ -39,5 +40,6 @@ def find_breaches(statements: Sequence[Statement], result: Result) -> list[Breac
         rules = set(statement.rules(set(result.label_ids)))
         places = [np.ravel_multi_index(found.where, shape) for found in result.violations if found.rule in rules]
         if places:
-            breaches.append(Breach(statement, row, np.unravel_index(np.unique(np.concatenate(places)), shape)))
+            where = np.unravel_index(np.unique(np.concatenate(places)), shape)
+            breaches.append(Breach(statement, row, inputs.on_grid(where)))
     return breaches

@@ -1,47 +1,51 @@
-"""What the dock does, without Qt."""
+"""The loop of painting, segmenting and keeping, without Qt."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
+from concurrent.futures import Future
 from contextlib import contextmanager
-from typing import Any
+from functools import partial
 
-import numpy as np
 from napari.components import ViewerModel
 from psygnal import Signal
 
 from napari_scribbleseg.plugin import guidance
 from napari_scribbleseg.plugin.breaches import Breach, find_breaches
+from napari_scribbleseg.plugin.changes import Change
+from napari_scribbleseg.plugin.chores import Chores
 from napari_scribbleseg.plugin.guidance import Status
-from napari_scribbleseg.plugin.inputs import Inputs, full_resolution, label_ids
-from napari_scribbleseg.plugin.keeper import Keeper
-from napari_scribbleseg.plugin.keeping import KeepAs
-from napari_scribbleseg.plugin.legend_editor import LegendEditor
-from napari_scribbleseg.plugin.outputs import centre_view, new_scribbles
-from napari_scribbleseg.plugin.preview import Map, Preview
+from napari_scribbleseg.plugin.history import History
+from napari_scribbleseg.plugin.inputs import Inputs
+from napari_scribbleseg.plugin.keeping import Keep, KeepAs
+from napari_scribbleseg.plugin.outputs import new_kept, selection_unchanged
+from napari_scribbleseg.plugin.placing import current_frame
+from napari_scribbleseg.plugin.preview import Preview
+from napari_scribbleseg.plugin.request import Device, Request, Scope, drawn_box
 from napari_scribbleseg.plugin.selection import Selection
-from napari_scribbleseg.plugin.worker import Device, Request, Run, Worker
+from napari_scribbleseg.plugin.watcher import Watcher
+from napari_scribbleseg.plugin.worker import Map, Outcome, Run, Worker
 from napari_scribbleseg.solver import DeviceError, Result, Settings
 from napari_scribbleseg.solver.settings import Meaning
 
-# Undo and a new scale announce themselves only as a redraw, which is "set_data".
-_EDIT_EVENTS = {"paint", "data", "set_data", "selected_label", "colormap"}
 _MENDABLE = (ValueError, TypeError, MemoryError, OSError, DeviceError)
 
 
 class Controller:
-    """The loop of painting, segmenting and keeping.
+    """Call everything from one thread, which reads no whole layer.
 
-    Call everything from one thread. The owner calls `poll` while there is a `run`, and `refresh` soon after `edited`.
-    A problem that the user can mend changes no layer, and is reported in `status`.
+    The owner calls `poll` after `woken`, and `refresh` soon after `watcher.edited`. A problem that the user can mend
+    changes no layer, and is reported in `status`.
 
     Attributes
     ----------
-    painted
-        The labels that have strokes.
-    editor
-        Changes the names, meanings and rules.
+    is_live
+        Whether each edit starts a solve.
+    frame
+        In a time series, the frame that was last painted or asked for. The slider alone does not change it.
+    latest
+        What the layers held when they were last read.
     run
         The solve in progress. Only its result can appear; an earlier one is cancelled and forgotten.
-    result
+    shown
         What Preview shows.
     breaches
         The rules that it breaks.
@@ -49,30 +53,54 @@ class Controller:
 
     changed = Signal()
     """There is new state to show."""
-    edited = Signal()
-    """A chosen layer may have changed. napari says so many times, and even before it writes the pixels."""
+    woken = Signal()
+    """Something is ready for `poll`. This one comes from a background thread."""
 
     def __init__(self, viewer: ViewerModel) -> None:
+        self.viewer = viewer
         self.selection = Selection(viewer.layers)
-        self.editor = LegendEditor(self.selection, self._editing, self._notify)
+        self.watcher = Watcher(viewer, self.selection)
+        self.history = History(viewer.layers, self.selection)
+        self.preview = Preview(viewer)
+        self.chores = Chores(self.woken.emit)
         self.settings = Settings()
         self.device: Device = "auto"
+        self.scope = Scope.IMAGE
+        self.keep_as = KeepAs.CLASSES
         self.maps: frozenset[Map] = frozenset()
-        self.painted: list[int] = []
+        self.is_live = False
+        self.frame: int | None = None
+        self.latest: Request | None = None
+        self.reading: Future[Request] | None = None
         self.run: Run | None = None
-        self.result: Result | None = None
+        self.shown: Outcome | None = None
         self.breaches: list[Breach] = []
-        self._viewer = viewer
-        self._worker = Worker()
-        self._preview = Preview(viewer)
-        self._keeper = Keeper(viewer, self.selection)
-        self._shown: Request | None = None
-        self._is_out_of_date = False
+        self._worker = Worker(self.woken.emit)
+        self._is_edited = self._is_out_of_date = False
         self._notice: Status | None = None
-        self._pending_keep: KeepAs | None = None
+        self._after_keep: Callable[[], object] | None = None
         self.selection.changed.connect(self._on_selection)
-        viewer.layers.events.connect(self._on_layer_event)
-        self.refresh()
+        self.watcher.edited.connect(self._on_edit)
+        self.watcher.painted.connect(self._on_paint)
+        self._on_selection()
+
+    @property
+    def painted(self) -> list[int]:
+        """The labels that have strokes."""
+        return self.latest.snapshot.painted if self.latest else []
+
+    @property
+    def result(self) -> Result | None:
+        """The result in Preview."""
+        return self.shown.result if self.shown else None
+
+    @property
+    def inferred_meanings(self) -> dict[int, Meaning]:
+        """The meanings that the solver chose by itself for the result in Preview."""
+        if self.shown is None or self.result is None:
+            return {}
+        overruled = self.shown.request.settings.meanings
+        return {label: meaning for label, meaning in self.result.meanings.items() if label not in overruled}
 
     @property
     def status(self) -> Status:
@@ -81,189 +109,126 @@ class Controller:
             return guidance.SOLVING if self._worker.has_solved else guidance.FIRST_SOLVE
         if self._notice is not None:
             return self._notice
+        if self.chores.current is not None:
+            return Status(self.chores.current.description)
         if not self.selection.images:
             return guidance.NO_IMAGE
         if self.selection.scribbles is None:
             return guidance.NO_SCRIBBLES
-        if len(self.painted) < 2:
-            return guidance.paint_more(self.painted, self.selection.legend)
+        if obstacle := guidance.obstacle(self.latest, self.selection.legend):
+            return obstacle
         if self.result is None:
             return guidance.READY
         if self._is_out_of_date:
             return guidance.OUT_OF_DATE
         if self.breaches:
             return guidance.broken(self.breaches, self.selection.wording)
-        return guidance.solved(self.result)
-
-    @property
-    def inferred_meanings(self) -> dict[int, Meaning]:
-        """The meanings that the solver chose by itself for the result in Preview."""
-        if self.result is None or self._shown is None:
-            return {}
-        overruled = self._shown.settings.meanings
-        return {label: meaning for label, meaning in self.result.meanings.items() if label not in overruled}
-
-    @property
-    def can_undo_keep(self) -> bool:
-        """Whether there is a Keep to take back."""
-        return self._keeper.can_undo
-
-    def create_scribbles(self) -> None:
-        """Add a scribbles layer that matches the image, ready to paint the background."""
-        with self._action():
-            scribbles = self._viewer.add_layer(new_scribbles(self.selection.require_image()))
-            scribbles.mode = "paint"
-
-    def paint_with(self, label: int) -> None:
-        """Put the brush for `label` into the user's hand."""
-        with self._action():
-            scribbles = self.selection.require_scribbles()
-            scribbles.selected_label = label
-            scribbles.visible = True
-            self._viewer.layers.selection.active = scribbles
-            scribbles.mode = "paint"
-
-    def look_at(self, breach: Breach) -> None:
-        """Move the view to one of the pixels that break a rule."""
-        pixel = [indices[breach.pixels // 2] for indices in breach.where]
-        centre_view(self._viewer, self.selection.require_image().data_to_world(pixel))
+        return guidance.solved(self.result, self.is_live)
 
     def configure(self, settings: Settings, device: Device) -> None:
         """Use other settings from now on."""
-        with self._editing():
+        with self.editing():
             self.settings, self.device = settings, device
+
+    def set_live(self, is_live: bool) -> None:
+        """Solve after each edit, starting now, or only when asked."""
+        with self.action():
+            self.is_live = is_live
+            if is_live and self.run is None and self.latest and self.latest.is_ready:
+                self._start()
 
     def show_maps(self, maps: Collection[Map]) -> None:
         """Show these maps with every result, and with the present one."""
-        with self._action():
+        with self.action():
             self.maps = frozenset(maps)
             if not maps:
-                self._preview.remove_maps()
+                self.preview.remove_maps()
             if self.run is not None or (maps and self.result is not None):
-                self._start()
+                self._start(self.run.keep if self.run else None)
 
     def segment(self) -> None:
-        """Start a solve, whose result goes to Preview."""
-        with self._action():
-            self._pending_keep = None
+        """Start a solve of the frame that is shown, whose result goes to Preview."""
+        with self.action():
+            self._follow_slider()
             self._start()
 
-    def keep(self, keep_as: KeepAs = KeepAs.CLASSES) -> None:
-        """Bring Preview up to date, then move its foreground into Kept and clear the strokes."""
-        with self._action():
-            self._pending_keep = keep_as
-            self._start()
+    def keep(self, then: Callable[[], object] | None = None) -> None:
+        """Bring Preview up to date, move its foreground into Kept, clear the strokes, and call `then`."""
+        with self.action():
+            self.chores.require_idle()
+            if self.run is None and self.shown is None:
+                self._follow_slider()
+            selection = self.selection
+            kept = selection.kept or new_kept(selection.require_image(), selection.legend.background)
+            self._start(Keep(selection.require_scribbles(), kept, self.keep_as))
+            self._after_keep = then
 
-    def undo_keep(self) -> None:
-        """Take the last Keep out of Kept, and bring back its strokes and their Preview."""
-        if not self.can_undo_keep:
-            return
-        with self._action():
-            self._stop()
-            keep = self._keeper.undo()
-            self._catch_up()
-            if self.selection.scribbles in keep.layers:
-                self._start()
+    def apply(self, change: Change) -> None:
+        """Carry out a change as one step for Undo."""
+        self.history.apply(change)
+        self._start_afresh(change, must_solve=change.reopened is not None)
+
+    def undo(self) -> None:
+        """Take back the last Keep or correction, on all three layers."""
+        if self.history.can_undo:
+            with self.action():
+                self.chores.require_idle()
+                change = self.history.undo()
+                self._start_afresh(change, must_solve=change.is_keep and self.selection.scribbles in change.layers)
 
     def cancel(self) -> None:
         """Stop the solve in progress, and with it a Keep that waits for it."""
         if self.run is not None:
-            with self._action():
+            with self.action():
                 self._stop()
                 self._notice = guidance.CANCELLED
 
     def refresh(self) -> None:
-        """Catch up with edits to the chosen layers."""
-        with self._reporting():
-            self._catch_up()
+        """Start to catch up with edits to the chosen layers."""
+        self._is_edited = True
+        if self.reading is None and self.selection.images and self.selection.scribbles is not None:
+            try:
+                self._read()
+            except ValueError as error:
+                self._notice = guidance.failed(error)
+                self.changed.emit()
 
     def poll(self) -> None:
-        """Show the solve's result if it has arrived."""
-        run = self.run
-        if run is None or not run.outcome.done():
-            return
-        with self._reporting():
-            self._catch_up()
-            if self.run is run:
-                self._finish(run)
+        """Take in whatever the background threads have finished."""
+        if self.chores.is_done:
+            with self.action():
+                self.chores.deliver()
+        if self.reading is not None and self.reading.done():
+            with self._reporting():
+                self._take_reading(self.reading)
+        if self.run is not None and self.run.outcome.done() and self.reading is None:
+            with self._reporting():
+                if self._is_edited:
+                    self._read()
+                else:
+                    self._finish(self.run)
 
-    def _request(self) -> Request:
-        selection, legend = self.selection, self.selection.legend
-        inputs = Inputs.capture(selection.images, selection.require_scribbles(), selection.kept)
-        return Request(inputs, legend.settings(self.settings, self.painted), legend.rules(self.painted), self.device)
+    def capture(self) -> Inputs:
+        """The chosen layers' arrays, for a background thread."""
+        selection = self.selection
+        return Inputs.capture(selection.images, selection.require_scribbles(), selection.kept, self.frame)
 
-    def _count_labels(self) -> None:
-        scribbles = self.selection.scribbles
-        before, self.painted = self.painted, []
-        if scribbles is not None:
-            self.painted = label_ids(np.asarray(full_resolution(scribbles)))
-        if self.painted != before:
-            self._notice = None
-
-    def _catch_up(self) -> None:
-        """Note what is painted now, and start again if the solve in progress has been overtaken."""
-        self._count_labels()
-        if self.run is not None:
-            if self._request() != self.run.request:
-                self._start()
-        elif self._shown is not None:
-            self._is_out_of_date = self._request() != self._shown
-
-    def _start(self) -> None:
-        self._count_labels()
-        request = self._request()
-        if self.run is not None:
-            self.run.cancelled.set()
-        self.run = self._worker.start(request, () if self._pending_keep else self.maps)
-
-    def _stop(self) -> None:
-        if self.run is not None:
-            self.run.cancelled.set()
-        self.run = self._pending_keep = None
-
-    def _finish(self, run: Run) -> None:
-        keep_as, scribbles = self._pending_keep, self.selection.require_scribbles()
-        self._stop()
-        result = run.outcome.result()
-        self.breaches = find_breaches(self.selection.legend.statements, result)
-        preview = self._preview.show(result, self.breaches, run.request.inputs.grid, scribbles, run.maps)
-        self.result, self._shown, self._is_out_of_date, self._notice = result, run.request, False, None
-        if keep_as is not None:
-            breaches = self.breaches  # which go with the result
-            keep = self._keeper.keep(preview, keep_as)
-            self._preview.clear()
-            self._notice = guidance.kept(keep.count, keep_as, breaches, self.selection.wording)
-
-    def _on_selection(self) -> None:
-        was_running = self.run is not None
-        with self._action():
-            self._stop()
-            self.result, self._shown, self.breaches = None, None, []
-            self._count_labels()
-            if was_running:
-                self._notice = guidance.LAYERS_CHANGED
-
-    def _on_layer_event(self, event: Any) -> None:
-        if event.type in _EDIT_EVENTS and self.selection.includes(event.sources[0]):
-            if event.type == "paint":
-                self._notice = None
-            self.edited.emit()
-
-    def _notify(self, notice: Status) -> None:
+    def notify(self, notice: Status) -> None:
+        """Show `notice` until the user does something else."""
         self._notice = notice
 
     @contextmanager
-    def _editing(self) -> Iterator[None]:
+    def editing(self) -> Iterator[None]:
         """An action that changes what the next solve is asked, or how its result is drawn."""
-        with self._action():
+        with self.action():
             yield
-            self._catch_up()
-            if self.selection.scribbles is not None and self.result is not None:
-                self._preview.recolor(self.selection.scribbles)
+            self.refresh()
+            if self.selection.scribbles is not None and self.shown is not None:
+                self.preview.recolor(self.selection.scribbles)
 
     @contextmanager
-    def _action(self) -> Iterator[None]:
-        """Something that the user did, which makes the last notice old."""
+    def action(self) -> Iterator[None]:
+        """Something that the user did, which makes the last notice old. Its errors go to `status`."""
         self._notice = None
         with self._reporting():
             yield
@@ -279,3 +244,101 @@ class Controller:
                 raise
         finally:
             self.changed.emit()
+
+    def _read(self) -> Future[Request]:
+        inputs, selection = self.capture(), self.selection
+        region = drawn_box(selection.region, selection.require_image())
+        asked = selection.legend, self.settings, self.device, self.scope, region, self.history.reopened
+        self._is_edited, self.reading = False, self._worker.read(partial(Request.read, inputs, *asked))
+        return self.reading
+
+    def _take_reading(self, reading: Future[Request]) -> None:
+        """Start again if the solve in progress has been overtaken or, in live mode, if anything has changed."""
+        self.reading = None
+        if self._is_edited:
+            self._read()
+            return
+        before, self.latest = self.latest, reading.result()
+        is_news = before is not None and before != self.latest
+        self._is_out_of_date = self.shown is not None and self.shown.request != self.latest
+        if is_news and self._notice is not None and self._notice.is_error:
+            self._notice = None
+        run, keep = self.run, self.run.keep if self.run else None
+        if run is None:
+            is_due = self.is_live and is_news and self._notice is not guidance.CANCELLED
+        else:
+            is_due = run.request is not reading and run.request.result() != self.latest
+        if not is_due:
+            return
+        if self.latest.is_ready or keep or not self.is_live:
+            self._start(keep, reading)
+        else:
+            self._clear_preview()
+
+    def _start(self, keep: Keep | None = None, reading: Future[Request] | None = None) -> None:
+        if self.run is not None:
+            self.run.cancelled.set()
+        self.run = self._worker.start(reading or self._read(), () if keep else self.maps, keep)
+
+    def _stop(self) -> None:
+        if self.run is not None:
+            self.run.cancelled.set()
+        self.run = None
+
+    def _clear_preview(self) -> None:
+        self._stop()
+        if self.shown is not None:
+            self.preview.clear()
+        self.shown, self.breaches = None, []
+
+    def _start_afresh(self, change: Change, *, must_solve: bool) -> None:
+        self._clear_preview()
+        self.frame = change.frame if self.frame is not None and change.frame is not None else self.frame
+        if must_solve:
+            self._start()
+        else:
+            self.refresh()
+
+    def _finish(self, run: Run) -> None:
+        self._stop()
+        outcome, selection = run.outcome.result(), self.selection
+        inputs = outcome.request.snapshot.inputs
+        breaches = find_breaches(selection.legend.statements, outcome.result, inputs) if outcome.result else []
+        preview = self.preview.show(outcome, breaches, selection.require_scribbles())
+        self.shown, self.breaches, self._is_out_of_date, self._notice = outcome, breaches, False, None
+        if run.keep is None or outcome.change is None:
+            return
+        if run.keep.kept not in self.viewer.layers:
+            with selection_unchanged(self.viewer):
+                self.viewer.layers.insert(self.viewer.layers.index(preview), run.keep.kept)
+        self.apply(outcome.change)
+        selection.choose_kept(run.keep.kept)
+        keep_as = KeepAs.OBJECTS if outcome.request.reopened else run.keep.keep_as
+        self._notice = guidance.kept(len(outcome.change.strokes_by_id), keep_as, breaches, selection.wording)
+        if self._after_keep is not None:
+            self._after_keep()
+
+    def _follow_slider(self) -> None:
+        reopened, images = self.history.reopened, self.selection.images
+        if reopened is not None:
+            self.frame = reopened.frame
+        else:
+            self.frame = current_frame(self.viewer, images[0]) if images else None
+
+    def _on_selection(self) -> None:
+        was_running = self.run is not None
+        with self.action():
+            self._stop()
+            self.latest, self.reading, self.shown, self.breaches = None, None, None, []
+            self._follow_slider()
+            self.refresh()
+            if was_running:
+                self._notice = guidance.LAYERS_CHANGED
+
+    def _on_edit(self) -> None:
+        self._is_edited = True
+
+    def _on_paint(self) -> None:
+        self._notice = None
+        if self.run is None or (self.is_live and self.run.keep is None):
+            self._follow_slider()

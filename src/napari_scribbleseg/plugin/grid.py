@@ -69,6 +69,8 @@ class Grid:
         """Whether each index of this grid means the same place on the other, whatever their shapes."""
         if len(self.shape) != len(other.shape):
             return False
+        if np.array_equal(self.to_world, other.to_world) and self.geometry["units"] == other.geometry["units"]:
+            return True
         drift = self._to_indices_of(other) - np.eye(len(self.shape) + 1)
         return bool(np.all(np.abs(drift) @ [*self.shape, 1] < _PIXEL_TOLERANCE))
 

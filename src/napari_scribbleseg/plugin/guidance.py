@@ -8,6 +8,7 @@ from pathlib import Path
 from napari_scribbleseg.plugin.breaches import Breach
 from napari_scribbleseg.plugin.keeping import KeepAs
 from napari_scribbleseg.plugin.legend import Legend
+from napari_scribbleseg.plugin.request import Request, Scope
 from napari_scribbleseg.plugin.wording import Wording, counted
 from napari_scribbleseg.solver import Result
 
@@ -30,10 +31,30 @@ FIRST_SOLVE = Status("Segmenting. After an install, the first run also compiles 
 OUT_OF_DATE = Status("Preview is out of date. Press Segment.")
 CANCELLED = Status("Cancelled. Press Segment to start again.")
 LAYERS_CHANGED = Status("Stopped, because the chosen layers changed. Press Segment to start again.")
+ON_KEPT = Status("These strokes lie on kept objects. Press Reopen, Split, Merge or Delete.")
+FINISHED = Status("These strokes look like a finished segmentation. Press New scribbles to proofread it.")
+DRAW_REGION = Status("Draw a rectangle around the part to segment. Then click a label and paint inside it.")
 
 
-def paint_more(painted: Sequence[int], legend: Legend) -> Status:
-    """Ask for the labels that are missing before a solve can start."""
+def obstacle(request: Request | None, legend: Legend) -> Status | None:
+    """What the user has to do before a solve makes sense, if anything."""
+    if request is None:
+        return _paint_more([], legend)
+    if request.untouched:
+        return Status(
+            f"Object {request.untouched.label} is open. Paint where it is wrong, with some background beside it. "
+            "Then press Keep."
+        )
+    if request.looks_finished:
+        return FINISHED
+    if request.snapshot.is_on_kept and not request.reopened:
+        return ON_KEPT
+    if request.scope is Scope.REGION and request.region is None:
+        return DRAW_REGION
+    return _paint_more(request.snapshot.painted, legend) if len(request.snapshot.painted) < 2 else None
+
+
+def _paint_more(painted: Sequence[int], legend: Legend) -> Status:
     if not painted:
         return Status("Click a label above and paint a stroke on the background. Then paint an object with another.")
     if painted[0] == legend.background:
@@ -49,10 +70,11 @@ def failed(error: Exception) -> Status:
     return Status(f"{error}{advice}", is_error=True)
 
 
-def solved(result: Result) -> Status:
+def solved(result: Result, is_live: bool = False) -> Status:
     """Offer the two ways on from a result."""
     warning = "" if result.converged else "The solver stopped before it reached the tolerance. "
-    return Status(f"{warning}Paint where Preview is wrong and press Segment again, or press Keep.")
+    again = "" if is_live else " and press Segment again"
+    return Status(f"{warning}Paint where Preview is wrong{again}, or press Keep.")
 
 
 def broken(breaches: Sequence[Breach], wording: Wording) -> Status:
@@ -66,8 +88,8 @@ def kept(count: int, keep_as: KeepAs, breaches: Sequence[Breach], wording: Wordi
     """Say what Keep did. It may have solved first, so a broken hard rule can be news."""
     what = counted(count, "class", "classes") if keep_as is KeepAs.CLASSES else counted(count, "object")
     if any(breach.is_hard for breach in breaches):
-        return Status(f"Kept {what}, but {_worst(breaches, wording)} Press Undo keep to see where.", is_error=True)
-    return Status(f"Kept {what}. Paint new strokes for more, or press Undo keep.")
+        return Status(f"Kept {what}, but {_worst(breaches, wording)} Press Undo to see where.", is_error=True)
+    return Status(f"Kept {what}. Paint new strokes for more, or press Undo.")
 
 
 def loaded(count: int, path: Path) -> Status:

@@ -1,4 +1,4 @@
-"""Layers to arrays: the one place where the solver's inputs are read from napari."""
+"""The arrays behind the chosen layers, and whether they belong together."""
 
 import math
 from collections.abc import Sequence
@@ -11,7 +11,8 @@ from napari.layers import Image, Labels
 from numpy.typing import NDArray
 
 from napari_scribbleseg.plugin.grid import Grid
-from napari_scribbleseg.solver import Segmenter
+
+Indices = tuple[NDArray[np.intp], ...]
 
 _LEAST_BYTES_PER_PIXEL = 16
 
@@ -33,127 +34,102 @@ def full_resolution(layer: Image | Labels) -> Any:
     return layer.data[0] if layer.multiscale else layer.data
 
 
-def label_ids(labels: NDArray[Any]) -> list[int]:
-    """The nonzero values of `labels`, ascending."""
-    return [int(label) for label in np.unique(labels[labels != 0])]
-
-
 @dataclass(frozen=True, eq=False)
-class _ImageSource:
-    """An Image layer's array, not yet read."""
+class Source:
+    """A layer's array, not yet read."""
 
     name: str
     grid: Grid
     data: Any
 
     @classmethod
-    def of(cls, layer: Image) -> Self:
-        if not isinstance(layer, Image):
-            raise TypeError(f"The image must be an Image layer, not {type(layer).__name__}. Pass the image first.")
+    def of(cls, layer: Image | Labels) -> Self:
+        """The array and the grid that `layer` has now."""
         return cls(layer.name, Grid.of(layer), full_resolution(layer))
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, _ImageSource) and self.data is other.data and self.grid.matches(other.grid)
+        return isinstance(other, Source) and self.data is other.data and self.grid.matches(other.grid)
 
-    def channels(self) -> NDArray[Any]:
-        pixels = np.asarray(self.data)
+    def channels(self, window: tuple[slice, ...] = ()) -> NDArray[Any]:
+        """Read a part of an image, with its channels first."""
+        pixels = np.asarray(self.data[window] if window else self.data)
         is_rgb = pixels.ndim > len(self.grid.shape)
         return np.moveaxis(pixels, -1, 0) if is_rgb else pixels[np.newaxis]
 
 
 @dataclass(frozen=True, eq=False)
-class _LabelsCopy:
-    """A Labels layer's pixels, safe from further painting."""
-
-    name: str
-    grid: Grid
-    data: NDArray[Any]
-
-    @classmethod
-    def of(cls, layer: Labels) -> Self:
-        if isinstance(layer, Image):
-            raise TypeError(
-                f"'{layer.name}' is an Image layer of {layer.dtype}, but scribbles are whole numbers in a Labels "
-                "layer. Right-click it in the layer list and choose Convert to Labels."
-            )
-        if not isinstance(layer, Labels):
-            raise TypeError(f"Scribbles must be a Labels layer, not {type(layer).__name__}. Paint them into one.")
-        return cls(layer.name, Grid.of(layer), np.array(full_resolution(layer)))
-
-    def __eq__(self, other: object) -> bool:
-        return (
-            isinstance(other, _LabelsCopy) and self.grid.matches(other.grid) and np.array_equal(self.data, other.data)
-        )
-
-
-@dataclass(frozen=True)
 class Inputs:
-    """What some layers held at one moment. Capture it on the interface thread, and read it on any."""
+    """Capture it on the interface thread, which reads no pixel, and use it on any."""
 
-    images: tuple[_ImageSource, ...]
-    scribbles: _LabelsCopy
-    kept: _LabelsCopy | None
+    images: tuple[Source, ...]
+    scribbles: Source
+    kept: Source | None
+    frame: int | None
+    """The one time point that is read, if the first axis is time."""
 
     @classmethod
-    def capture(cls, images: Sequence[Image], scribbles: Labels, kept: Labels | None = None) -> Self:
-        """Check that the layers belong together, and copy those that can be painted."""
+    def capture(
+        cls, images: Sequence[Image], scribbles: Labels, kept: Labels | None = None, frame: int | None = None
+    ) -> Self:
+        """Note the arrays of these layers."""
         if not images:
             raise ValueError("There is no image to segment. Choose at least one Image layer.")
-        inputs = cls(
-            tuple(_ImageSource.of(image) for image in images),
-            _LabelsCopy.of(scribbles),
-            None if kept is None else _LabelsCopy.of(kept),
-        )
-        inputs._check_grids()
-        return inputs
+        for image in images:
+            if not isinstance(image, Image):
+                raise TypeError(f"The image must be an Image layer, not {type(image).__name__}. Pass the image first.")
+        if isinstance(scribbles, Image):
+            raise TypeError(
+                f"'{scribbles.name}' is an Image layer of {scribbles.dtype}, but scribbles are whole numbers in a "
+                "Labels layer. Right-click it in the layer list and choose Convert to Labels."
+            )
+        if not isinstance(scribbles, Labels):
+            raise TypeError(f"Scribbles must be a Labels layer, not {type(scribbles).__name__}. Paint them into one.")
+        return cls(tuple(map(Source.of, images)), Source.of(scribbles), kept and Source.of(kept), frame)
 
     @property
     def grid(self) -> Grid:
         """The image's grid, on which every array and every result lies."""
         return self.images[0].grid
 
-    def new_segmenter(self, **overrides: Any) -> Segmenter:
-        """Read the image, with every channel of every layer, and mask out the kept pixels."""
-        channels = [image.channels() for image in self.images]
-        image = channels[0] if len(channels) == 1 else np.concatenate(channels)
-        keywords: dict[str, Any] = {"spacing": self.grid.spacing, "mask": self._free_pixels(), **overrides}
-        return Segmenter(image, channel_axis=0, **keywords)
+    @property
+    def window(self) -> tuple[slice, ...]:
+        """The index of the frame, which keeps its time axis, or of everything."""
+        return () if self.frame is None else (slice(self.frame, self.frame + 1),)
 
-    def read_strokes(self) -> NDArray[Any]:
-        """The scribbles on the image's grid, less those that lie on kept pixels."""
-        strokes = self.scribbles.data
-        if not self.scribbles.grid.matches(self.grid):
-            strokes = self.scribbles.grid.resample(strokes, onto=self.grid)
-            self._require_every_label(
-                strokes,
-                f"outside the image: '{self.scribbles.name}' has shape {self.scribbles.grid.shape} and "
-                f"'{self.images[0].name}' has shape {self.grid.shape}, placed differently. "
-                "Paint it on the image, or give both layers the same scale and translation.",
-            )
-        if (mask := self._free_pixels()) is not None:
-            strokes = strokes * mask
-            self._require_every_label(strokes, "on kept pixels, which no solve takes. Paint it elsewhere, or erase it.")
-        return strokes
+    def read(self, labels: Source) -> NDArray[Any]:
+        """A Labels layer's pixels in the frame."""
+        return np.asarray(labels.data[self.window] if self.window else labels.data)
 
-    def _free_pixels(self) -> NDArray[np.bool_] | None:
-        return self.kept.data == 0 if self.kept is not None and self.kept.data.any() else None
+    def read_image(self, box: tuple[slice, ...] = ()) -> NDArray[Any]:
+        """Every channel of every layer, in the frame or in a box of the whole grid."""
+        channels = [image.channels(box or self.window) for image in self.images]
+        return channels[0] if len(channels) == 1 else np.concatenate(channels)
 
-    def _require_every_label(self, strokes: NDArray[Any], where_else: str) -> None:
-        if lost := set(label_ids(self.scribbles.data)) - set(label_ids(strokes)):
-            raise ValueError(f"Label {min(lost)} is painted only {where_else}")
+    def placed(self, values: NDArray[Any]) -> NDArray[Any]:
+        """An array of the frame's shape on the whole grid, with 0 in the other frames."""
+        if self.frame is None:
+            return values
+        whole = np.zeros(self.grid.shape, values.dtype)
+        whole[self.window] = values
+        return whole
 
-    def _check_grids(self) -> None:
+    def on_grid(self, indices: Indices) -> Indices:
+        """Indices into the frame, as indices into the whole grid."""
+        return (indices[0] + self.frame, *indices[1:]) if self.frame else indices
+
+    def check(self) -> None:
+        """Raise ValueError, with the way out, unless the layers belong together."""
         image, *other_images = self.images
 
-        def mismatch(other: _ImageSource | _LabelsCopy, advice: str) -> ValueError:
+        def mismatch(other: Source, advice: str) -> ValueError:
             return ValueError(
                 f"'{image.name}' has shape {image.grid.shape} and '{other.name}' has shape {other.grid.shape}. {advice}"
             )
 
-        if sum(length > 1 for length in self.grid.shape) > 3:
+        if sum(length > 1 for length in self.grid.shape[self.frame is not None :]) > 3:
             raise ValueError(
                 f"'{image.name}' has {len(self.grid.shape)} axes, but only 2D and 3D images can be segmented. "
-                "To separate channels or time points, right-click it and choose Split Stack."
+                "If the first axis is time, say so in the dock. For channels, right-click it and choose Split Stack."
             )
         for other in (*other_images, self.kept):
             if other is not None and not other.grid.matches(self.grid):
@@ -166,7 +142,9 @@ class Inputs:
                 "The extra axis could hold channels or depth. For channels, right-click the image, choose Split Stack "
                 f"and select all its layers, or pass channel_axis in a script. For depth, {new_layer}",
             )
-        if len(self.grid.shape) != len(painted.shape) or (
-            painted.is_aligned_with(self.grid) and np.less(painted.shape, self.grid.shape).any()
+        if (
+            len(self.grid.shape) != len(painted.shape)
+            or (painted.is_aligned_with(self.grid) and np.less(painted.shape, self.grid.shape).any())
+            or (self.frame is not None and not painted.matches(self.grid))
         ):
             raise mismatch(self.scribbles, f"These scribbles were made for another image, so {new_layer}")

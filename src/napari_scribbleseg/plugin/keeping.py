@@ -1,15 +1,18 @@
-"""Keep: move a result's foreground into the user's layer, in a way that can be taken back."""
+"""Keep: move a result's foreground into the user's layer."""
 
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from napari.layers import Labels
 from numpy.typing import NDArray
 from skimage import measure
 
+from napari_scribbleseg.io.sparse import SparseLabels
+from napari_scribbleseg.plugin.changes import Change, Edit, box_around, indices_where
 from napari_scribbleseg.plugin.legend import Legend
+from napari_scribbleseg.plugin.request import Request
 
 
 class KeepAs(StrEnum):
@@ -26,6 +29,12 @@ def class_numbers(labels: NDArray[Any], background: int | None) -> NDArray[Any]:
     return np.where(labels == background, 0, labels - (labels > background))
 
 
+def class_names(legend: Legend) -> dict[int, str]:
+    """The labels' names, by the number that each has as a kept class."""
+    named = [label for label in legend.names if label != legend.background]
+    return {int(class_numbers(np.array(label), legend.background)): legend.names[label] for label in named}
+
+
 def stroke_numbers(classes: NDArray[Any], background: int | None) -> NDArray[Any]:
     """The inverse of `class_numbers`."""
     if background is None:
@@ -35,81 +44,39 @@ def stroke_numbers(classes: NDArray[Any], background: int | None) -> NDArray[Any
 
 
 @dataclass(frozen=True)
-class _Edit:
-    """Some pixels of a layer, with their values before and after."""
-
-    layer: Labels
-    shape: tuple[int, ...]
-    indices: tuple[NDArray[np.intp], ...]
-    before: NDArray[Any]
-    after: NDArray[Any]
-
-    @classmethod
-    def plan(cls, layer: Labels, indices: tuple[NDArray[np.intp], ...], after: NDArray[Any]) -> Self:
-        if not (isinstance(layer.data, np.ndarray) and layer.data.flags.writeable):
-            raise ValueError(
-                f"Keep cannot write to '{layer.name}', which is read-only, lazy or multiscale. "
-                "Choose another layer, or add a copy of it that is a NumPy array."
-            )
-        if after.max(initial=0) > np.iinfo(layer.data.dtype).max:
-            raise ValueError(
-                f"'{layer.name}' holds {layer.data.dtype}, which has no room for label {after.max()}. "
-                "Right-click it and choose a larger type under Convert data type."
-            )
-        return cls(layer, layer.data.shape, indices, layer.data[indices], after)
-
-    def apply(self) -> None:
-        self._replace(self.before, self.after)
-
-    def revert(self) -> None:
-        self._replace(self.after, self.before)
-
-    def _replace(self, old: NDArray[Any], new: NDArray[Any]) -> None:
-        """Write through napari's own history, and leave alone the pixels that were edited by hand meanwhile."""
-        untouched = self.layer.data[self.indices] == old
-        # A hidden layer has no slice to edit. Showing one that is already visible would put its brush away.
-        if not self.layer.visible:
-            self.layer.visible = True
-        self.layer.data_setitem(tuple(axis[untouched] for axis in self.indices), new[untouched], refresh=False)
-        self.layer.refresh()  # unlike the edit's own refresh, this redraws the thumbnail
-
-
 class Keep:
-    """One press of Keep. Making it checks everything and changes nothing."""
+    """One press of Keep."""
 
-    def __init__(self, labels: NDArray[Any], scribbles: Labels, kept: Labels, keep_as: KeepAs) -> None:
-        taken = np.asarray(kept.data)
-        numbers = class_numbers(labels, Legend.of(scribbles).background) * (taken == 0)
-        foreground = np.nonzero(numbers)
-        if keep_as is KeepAs.OBJECTS:
-            values = measure.label(numbers)[foreground].astype(np.uint64) + int(taken.max(initial=0))
-        else:
-            values = numbers[foreground]
+    scribbles: Labels
+    kept: Labels
+    keep_as: KeepAs
+
+    def plan(self, request: Request, labels: NDArray[Any]) -> Change:
+        """Write the foreground of `labels`, a frame, and clear the strokes. Planning checks it all, on any thread."""
+        snapshot, legend = request.snapshot, Legend.of(self.scribbles)
+        inputs = snapshot.inputs
+        within = indices_where((labels != 0) & (labels != legend.background))
+        values = class_numbers(labels[within], legend.background)
         if not values.size:
             raise ValueError("There is nothing to keep but background. Paint on an object with another label.")
-        strokes = np.nonzero(np.asarray(scribbles.data))
-        self.count = len(np.unique(values))
-        self._edits = (
-            _Edit.plan(kept, foreground, values),
-            _Edit.plan(scribbles, strokes, np.zeros(len(strokes[0]), np.uint8)),
+        names = {}
+        if request.reopened is not None:
+            values = np.full(len(values), request.reopened.label)
+        elif self.keep_as is KeepAs.OBJECTS:
+            pieces = measure.label(class_numbers(labels[box_around(within)], legend.background))
+            values = pieces[pieces != 0].astype(np.uint64) + int(np.max(self.kept.data))
+        else:
+            names = class_names(legend)
+        strokes, ids = inputs.on_grid(snapshot.strokes.indices), np.unique(values).tolist()
+        is_one_new_object = len(ids) == 1 and not (snapshot.kept and ids[0] in snapshot.kept.labels)
+        remembered = None
+        if is_one_new_object and inputs.scribbles.grid.matches(inputs.grid):
+            remembered = SparseLabels.at(inputs.grid.shape, strokes, snapshot.strokes.values)
+        return Change(
+            Edit.filling(self.kept, inputs.on_grid(within), values),
+            Edit.plan(self.scribbles, strokes, 0, before=snapshot.strokes.values),
+            inputs.frame,
+            strokes_by_id=dict.fromkeys(ids, remembered),
+            names=names,
+            is_keep=True,
         )
-
-    @property
-    def layers(self) -> tuple[Labels, ...]:
-        """The layer that receives the labels, and the scribbles."""
-        return tuple(edit.layer for edit in self._edits)
-
-    @property
-    def is_revertible(self) -> bool:
-        """Whether both layers still have the shape that they had."""
-        return all(edit.layer.data.shape == edit.shape for edit in self._edits)
-
-    def apply(self) -> None:
-        """Write the labels and clear the strokes."""
-        for edit in self._edits:
-            edit.apply()
-
-    def revert(self) -> None:
-        """Take the labels back out and restore the strokes."""
-        for edit in self._edits:
-            edit.revert()

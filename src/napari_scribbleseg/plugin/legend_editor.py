@@ -1,39 +1,25 @@
 """The changes that the user can make to the legend of the chosen scribbles."""
 
-from collections.abc import Callable, Iterable
-from contextlib import AbstractContextManager
+from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from napari_scribbleseg.io.rules_file import RulesFile
 from napari_scribbleseg.io.statements import Statement
 from napari_scribbleseg.plugin import guidance
+from napari_scribbleseg.plugin.controller import Controller
 from napari_scribbleseg.plugin.grid import Grid
-from napari_scribbleseg.plugin.guidance import Status
 from napari_scribbleseg.plugin.learning import Lesson
 from napari_scribbleseg.plugin.legend import Legend
-from napari_scribbleseg.plugin.selection import Selection
 from napari_scribbleseg.solver.settings import Meaning
 
 
 class LegendEditor:
-    """Each method stores a whole new legend or, after an error, nothing.
+    """Each method stores a whole new legend or, after an error, nothing."""
 
-    Parameters
-    ----------
-    editing
-        Surrounds each change, to report its errors and to act on it.
-    notify
-        Shows the outcome of a change that deserves a word.
-    """
-
-    def __init__(
-        self,
-        selection: Selection,
-        editing: Callable[[], AbstractContextManager[None]],
-        notify: Callable[[Status], None],
-    ) -> None:
-        self._selection, self._editing, self._notify = selection, editing, notify
+    def __init__(self, controller: Controller) -> None:
+        self._controller, self._selection, self._editing = controller, controller.selection, controller.editing
 
     def rename(self, label: int, name: str) -> None:
         """Name a label. A blank name removes the old one."""
@@ -68,9 +54,9 @@ class LegendEditor:
 
     def learn_rules(self, lesson: Lesson) -> None:
         """Add the rules that an example segmentation teaches, as one row."""
-        with self._editing():
-            learned = lesson.learn(self._legend.background, self._grid.unit)
-            self._store(self._legend, [*self._legend.statements, learned])
+        with self._controller.action():
+            learn = partial(lesson.learn, self._legend.background, self._grid.unit)
+            self._controller.chores.start("Learning rules.", learn, self.add_rule)
 
     def load_rules(self, path: Path) -> None:
         """Add a file's rules and names to those that are there."""
@@ -79,7 +65,7 @@ class LegendEditor:
             for label, name in file.labels.items():
                 legend = _adopt_name(legend, label, name)
             self._store(legend, [*legend.statements, *file.rules])
-            self._notify(guidance.loaded(len(file.rules), path))
+            self._controller.notify(guidance.loaded(len(file.rules), path))
 
     def save_rules(self, path: Path, labels: Iterable[int]) -> None:
         """Write the rules to a file, with the names of `labels`."""
@@ -88,7 +74,7 @@ class LegendEditor:
             names = {label: legend.names.get(label, "") for label in sorted({*labels, *legend.labels})}
             fields = {"unit": str(self._grid.unit), "labels": names, "rules": legend.statements}
             RulesFile.model_validate(fields).write(path)
-            self._notify(guidance.saved(len(legend.statements), path))
+            self._controller.notify(guidance.saved(len(legend.statements), path))
 
     @property
     def _legend(self) -> Legend:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from napari.components import ViewerModel
-from napari.layers import Image, Labels
+from napari.layers import Image, Labels, Shapes
 from napari.utils import CyclicLabelColormap, DirectLabelColormap
 from napari.utils.colormaps import label_colormap
 from numpy.typing import NDArray
@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from napari_scribbleseg.plugin.grid import Grid
 from napari_scribbleseg.plugin.inputs import require_room
 from napari_scribbleseg.plugin.legend import Legend
+from napari_scribbleseg.plugin.placing import GEOMETRY_KEY
 from napari_scribbleseg.plugin.roles import Role
 
 RESULT_OPACITY = 0.5
@@ -33,13 +34,22 @@ def new_scribbles(image: Image) -> Labels:
     return layer
 
 
-def new_kept(grid: Grid, background: int | None) -> Labels:
+def new_region(image: Image) -> Shapes:
+    """An empty layer for the rectangle to segment in."""
+    style = {"face_color": "transparent", "edge_color": "cyan", "edge_width": max(1, max(Grid.of(image).shape) / 400)}
+    return Shapes(
+        ndim=image.ndim, name=Role.REGION.value, metadata=Role.REGION.metadata, **style, **Grid.of(image).geometry
+    )
+
+
+def new_kept(image: Image, background: int | None) -> Labels:
     """An empty layer for finished labels, in which each class has the default colour of its strokes."""
+    grid = Grid.of(image)
     colors = [color for label, color in enumerate(label_colormap(49).colors) if label != background]
     return Labels(
         np.zeros(grid.shape, np.uint32),
         name=Role.KEPT.value,
-        metadata=Role.KEPT.metadata,
+        metadata=Role.KEPT.metadata | {key: value for key, value in image.metadata.items() if key == GEOMETRY_KEY},
         colormap=CyclicLabelColormap(colors=np.array(colors)),
         opacity=RESULT_OPACITY,
         **grid.geometry,
@@ -48,7 +58,8 @@ def new_kept(grid: Grid, background: int | None) -> Labels:
 
 def color_of(scribbles: Labels, label: int) -> NDArray[np.floating]:
     """The RGBA colour of a label's strokes, even while "show selected" hides them."""
-    return np.array(copy_colormap(scribbles).map(label))
+    colormap = copy_colormap(scribbles) if scribbles.show_selected_label else scribbles.colormap
+    return np.array(colormap.map(label))
 
 
 def copy_colormap(scribbles: Labels) -> CyclicLabelColormap | DirectLabelColormap:
@@ -71,4 +82,5 @@ def selection_unchanged(viewer: ViewerModel) -> Iterator[None]:
     """Add or remove layers without taking the user away from the layer that they paint in."""
     selected = set(viewer.layers.selection)
     yield
-    viewer.layers.selection = {layer for layer in selected if layer in viewer.layers}
+    if set(viewer.layers.selection) != selected:
+        viewer.layers.selection = {layer for layer in selected if layer in viewer.layers}

@@ -1,7 +1,6 @@
 """The layers that belong to the solver: Preview, any violations and, on request, the maps."""
 
 from collections.abc import Collection, Sequence
-from enum import StrEnum
 from typing import Any
 
 import numpy as np
@@ -15,17 +14,10 @@ from napari_scribbleseg.plugin.grid import Grid
 from napari_scribbleseg.plugin.legend import Legend
 from napari_scribbleseg.plugin.outputs import RESULT_OPACITY, color_of, selection_unchanged
 from napari_scribbleseg.plugin.roles import Role, role_of
-from napari_scribbleseg.solver import Result
+from napari_scribbleseg.plugin.worker import Map, Outcome
 
 _SHOWS_KEY = "scribbleseg_shows"
 _VIOLATION_COLORS = {None: "red", 0: "transparent"}
-
-
-class Map(StrEnum):
-    """The attributes of a `Result` that can be shown as Image layers."""
-
-    PROBABILITIES = "probabilities"
-    CONFIDENCE = "confidence"
 
 
 class Preview:
@@ -34,20 +26,21 @@ class Preview:
     def __init__(self, viewer: ViewerModel) -> None:
         self._viewer = viewer
         self._label_ids: tuple[int, ...] = ()
+        self._look: object = None
 
     @property
     def _layer(self) -> Labels | None:
         """The Preview layer, even if an earlier dock added it."""
         return next(iter(self._layers(Role.PREVIEW)), None)
 
-    def show(
-        self, result: Result, breaches: Sequence[Breach], grid: Grid, scribbles: Labels, maps: Collection[Map]
-    ) -> Labels:
-        """Replace what is shown with `result`, and return the Preview layer."""
-        self._label_ids = result.label_ids
+    def show(self, outcome: Outcome, breaches: Sequence[Breach], scribbles: Labels) -> Labels:
+        """Replace what is shown with `outcome`, and return the Preview layer."""
+        self._label_ids, grid = outcome.label_ids, outcome.request.snapshot.inputs.grid
         with selection_unchanged(self._viewer):
-            layer = self._show_labels(Role.PREVIEW, result.labels, grid, self._under(scribbles), opacity=RESULT_OPACITY)
-            self._show_maps(_map_contents(result, scribbles, maps), grid, scribbles)
+            layer = self._show_labels(
+                Role.PREVIEW, outcome.labels, grid, self._under(scribbles), opacity=RESULT_OPACITY
+            )
+            self._show_maps(_map_contents(outcome, scribbles), grid, scribbles)
             self._show_violations(breaches, grid)
         self.recolor(scribbles)
         return layer
@@ -57,26 +50,34 @@ class Preview:
         if (layer := self._layer) is not None:
             colors = {label: color_of(scribbles, label) for label in self._label_ids}
             clear = dict.fromkeys([None, 0, Legend.of(scribbles).background], "transparent")
-            layer.colormap = DirectLabelColormap(color_dict=colors | clear)
+            look = layer, {label: tuple(color) for label, color in colors.items()}, clear
+            if look != self._look:  # a new colormap redraws the layer and its controls
+                self._look, layer.colormap = look, DirectLabelColormap(color_dict=colors | clear)
 
     def clear(self) -> None:
         """Empty Preview, and remove the violations and the maps."""
         if (layer := self._layer) is not None:
-            _replace_data(layer, np.zeros_like(layer.data))
+            _replace_data(layer, np.zeros(layer.data.shape, layer.data.dtype))
         self._remove(Role.VIOLATIONS)
         self.remove_maps()
 
+    def toggle(self) -> None:
+        """Hide Preview to see the image under it, or show it again."""
+        if (layer := self._layer) is not None:
+            layer.visible = not layer.visible
+            layer.editable = False
+
     def remove_maps(self) -> None:
-        """Remove the probability and confidence layers."""
+        """Remove the probability and uncertainty layers."""
         self._remove(Role.MAP)
 
     def _layers(self, role: Role) -> list[Any]:
         return [layer for layer in self._viewer.layers if role_of(layer) is role]
 
     def _remove(self, role: Role, spare: Collection[Image | Labels] = ()) -> None:
-        with selection_unchanged(self._viewer):
-            for layer in self._layers(role):
-                if layer not in spare:
+        for layer in self._layers(role):
+            if layer not in spare:
+                with selection_unchanged(self._viewer):
                     self._viewer.layers.remove(layer)
 
     def _show_labels(self, role: Role, labels: NDArray[Any], grid: Grid, index: int, **style: Any) -> Labels:
@@ -84,7 +85,8 @@ class Preview:
         if reusable:
             layer: Labels = reusable[0]
             _replace_data(layer, labels)
-            layer.visible = True
+            if not layer.visible:
+                layer.visible, layer.editable = True, False
         else:
             layer = Labels(labels, name=role.value, metadata=role.metadata, **style, **grid.geometry)
             self._insert(index, layer)
@@ -132,14 +134,15 @@ def _replace_data(layer: Image | Labels, data: NDArray[Any]) -> None:
     layer.editable = False  # napari resets this with the data
 
 
-def _map_contents(result: Result, scribbles: Labels, maps: Collection[Map]) -> dict[str, tuple[NDArray[Any], Colormap]]:
+def _map_contents(outcome: Outcome, scribbles: Labels) -> dict[str, tuple[NDArray[Any], Colormap]]:
     """The name, values and colours of each map layer."""
     contents = {}
-    if Map.PROBABILITIES in maps:
-        for label, values in zip(result.label_ids, result.probabilities, strict=True):
+    if Map.PROBABILITIES in outcome.maps:
+        for label, values in zip(outcome.label_ids, outcome.maps[Map.PROBABILITIES], strict=True):
             rgb = color_of(scribbles, label)[:3]
             name = f"Probability of {Legend.of(scribbles).names.get(label, label)}"
             contents[name] = values, Colormap([(*rgb, 0), (*rgb, 1)], name=f"label {label}")
-    if Map.CONFIDENCE in maps:
-        contents["Confidence"] = result.confidence, Colormap([(1, 1, 0, 1), (1, 1, 0, 0)], name="yellow where low")
+    if Map.UNCERTAINTY in outcome.maps:
+        (values,) = outcome.maps[Map.UNCERTAINTY]
+        contents["Uncertainty"] = values, Colormap([(1, 1, 0, 0), (1, 1, 0, 1)], name="yellow where high")
     return contents

@@ -15,6 +15,8 @@ class Role(StrEnum):
     KEPT = "Kept"
     MAP = "Map"
     VIOLATIONS = "Violations"
+    REGION = "Region"
+    SUGGESTION = "Suggestion"
 
     @property
     def metadata(self) -> dict[str, str]:

@@ -1,18 +1,19 @@
 """Segment napari layers from a script."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from napari.components import ViewerModel
 from napari.layers import Image, Labels
 from napari.layers.utils.stack_utils import stack_to_images
 
-from napari_scribbleseg.plugin.inputs import Inputs, label_ids
+from napari_scribbleseg.plugin.inputs import Inputs
 from napari_scribbleseg.plugin.legend import Legend
 from napari_scribbleseg.plugin.outputs import RESULT_OPACITY, copy_colormap
-from napari_scribbleseg.solver import Settings
-
-_SEGMENTER_KEYWORDS = ("spacing", "mask", "device")
+from napari_scribbleseg.plugin.placing import current_frame
+from napari_scribbleseg.plugin.snapshot import Snapshot
+from napari_scribbleseg.solver import Settings, segment
 
 
 def segment_layer(
@@ -25,7 +26,7 @@ def segment_layer(
 ) -> Labels:
     """Segment an Image layer from the strokes in a Labels layer, and add the result to the viewer.
 
-    The call blocks until the solve is done.
+    The call blocks until the solve is done. Of a time series, it segments the frame that the viewer shows.
 
     Parameters
     ----------
@@ -53,15 +54,16 @@ def segment_layer(
         If the layers do not belong together or cannot be segmented. No layer has changed.
     """
     images = list(image_layer) if isinstance(image_layer, Sequence) else [image_layer]
-    inputs = Inputs.capture([part for image in images for part in _split(image, channel_axis)], scribbles_layer)
-    segmenter = inputs.new_segmenter(**{name: keywords.pop(name) for name in _SEGMENTER_KEYWORDS if name in keywords})
-    strokes = inputs.read_strokes()
-    legend, painted = Legend.of(scribbles_layer), label_ids(strokes)
-    keywords.setdefault("rules", legend.rules(painted))
-    keywords["settings"] = legend.settings(keywords.get("settings", Settings()), painted)
-    result = segmenter.update(strokes, **keywords)
+    channels = [part for image in images for part in _split(image, channel_axis)]
+    inputs = Inputs.capture(channels, scribbles_layer)
+    inputs = replace(inputs, frame=current_frame(viewer, channels[0]))
+    inputs.check()
+    snapshot, legend = Snapshot.of(inputs), Legend.of(scribbles_layer)
+    keywords = {"spacing": inputs.grid.spacing, "rules": legend.rules(snapshot.painted), **keywords}
+    keywords["settings"] = legend.settings(keywords.get("settings", Settings()), snapshot.painted)
+    result = segment(inputs.read_image(), snapshot.free_strokes(), channel_axis=0, **keywords)
     layer = Labels(
-        result.labels,
+        inputs.placed(result.labels),
         name=f"{images[0].name} segmentation",
         metadata={"violations": result.violations},
         colormap=copy_colormap(scribbles_layer),

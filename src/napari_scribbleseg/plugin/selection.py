@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from napari.components import LayerList
-from napari.layers import Image, Labels, Layer
+from napari.layers import Image, Labels, Layer, Shapes
 from psygnal import Signal
 
 from napari_scribbleseg.plugin import guidance
@@ -53,6 +53,11 @@ class Selection:
         ]
 
     @property
+    def region(self) -> Shapes | None:
+        """The layer in which the user draws where to segment."""
+        return next((layer for layer in reversed(self._layers) if role_of(layer) is Role.REGION), None)
+
+    @property
     def legend(self) -> Legend:
         """The names, meanings and rules of the scribbles."""
         return Legend.of(self.scribbles)
@@ -77,7 +82,19 @@ class Selection:
 
     def includes(self, layer: Layer) -> bool:
         """Whether `layer` is one of those chosen."""
-        return layer in self._chosen()
+        return layer in self._chosen() or role_of(layer) is Role.REGION
+
+    def require_kept(self) -> Labels:
+        """The layer of finished labels. Without one, the error says what to do."""
+        if self.kept is None:
+            raise ValueError("Nothing is kept yet. Press Keep, or choose a segmentation in the box under it.")
+        return self.kept
+
+    def name_time_axis(self, is_time: bool) -> None:
+        """Say whether the first axis of the chosen layers is time."""
+        for layer in self._chosen():
+            layer.axis_labels = ("t" if is_time else "z", *layer.axis_labels[1:])
+        self._announce()
 
     def choose_images(self, images: Sequence[Image]) -> None:
         """Segment these layers, as the channels of one image."""

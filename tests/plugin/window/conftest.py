@@ -9,6 +9,12 @@ def qapp_args(display):
     return ["napari"]
 
 
+@pytest.fixture(autouse=True)
+def autosave_folder(monkeypatch, tmp_path):
+    monkeypatch.setattr("napari_scribbleseg.plugin.widgets.files.autosave_folder", lambda: tmp_path / "autosave")
+    return tmp_path / "autosave"
+
+
 @pytest.fixture
 def viewer(make_napari_viewer, npe2pm):
     """A real window, in place of the `ViewerModel` that the other fixtures would fill."""
@@ -25,7 +31,9 @@ def open_dock(viewer):
 
 @pytest.fixture
 def dock(scribbles, open_dock):
-    return open_dock()
+    dock = open_dock()
+    dock.actions_panel.live.value = False
+    return dock
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import numpy as np
 from qtpy.QtCore import Qt
 
 from napari_scribbleseg import Settings
-from napari_scribbleseg.plugin.preview import Map
+from napari_scribbleseg.plugin.worker import Map
 from plugin import scenes
 from plugin.scenes import DISC, assert_same_regions
 from plugin.window.user import LONG_ENOUGH_TO_COMPILE_MS, User
@@ -13,6 +13,7 @@ from plugin.window.user import LONG_ENOUGH_TO_COMPILE_MS, User
 
 def test_paint_segment_keep_and_undo(qtbot, viewer, open_dock):
     dock = open_dock()
+    dock.actions_panel.live.value = False
     user, labels, actions = User(qtbot, viewer, dock), dock.labels_panel, dock.actions_panel
     image = viewer.add_image(scenes.image(), scale=(2, 1.5), translate=(40, -30))
     user.press(dock.layers_panel.create_button)
@@ -83,10 +84,10 @@ def test_meanings_are_shown_and_can_be_overruled(dock, user):
 
 def test_maps_come_and_go_with_their_boxes(qtbot, viewer, dock, user):
     user.press_and_wait(dock.actions_panel.segment_button)
-    dock.settings_panel.maps[Map.CONFIDENCE].value = True
-    qtbot.waitUntil(lambda: "Confidence" in viewer.layers, timeout=LONG_ENOUGH_TO_COMPILE_MS)
-    dock.settings_panel.maps[Map.CONFIDENCE].value = False
-    assert "Confidence" not in viewer.layers
+    dock.settings_panel.maps[Map.UNCERTAINTY].value = True
+    qtbot.waitUntil(lambda: "Uncertainty" in viewer.layers, timeout=LONG_ENOUGH_TO_COMPILE_MS)
+    dock.settings_panel.maps[Map.UNCERTAINTY].value = False
+    assert "Uncertainty" not in viewer.layers
 
 
 def test_the_lists_follow_the_layers(viewer, dock, image, scribbles):

@@ -5,6 +5,7 @@ from qtpy.QtWidgets import QApplication, QFileDialog
 
 from napari_scribbleseg import load_rules
 from napari_scribbleseg.io.statements import InOrder, NeverTouches, StaysAway, Strength
+from napari_scribbleseg.plugin.legend_editor import LegendEditor
 from plugin.scenes import BACKGROUND, DISC, SQUARE
 from plugin.window.user import User
 
@@ -47,6 +48,7 @@ def test_name_labels_state_a_rule_and_see_where_it_breaks(qtbot, viewer, dock, u
     assert viewer.scene.camera.center[-2:] == pytest.approx((12.5, 7.5))
 
     row.strength.value = Strength.OFF
+    user.wait()
     assert "out of date" in dock.actions_panel.status.value
     user.press_and_wait(dock.actions_panel.segment_button)
     assert "Violations" not in viewer.layers
@@ -79,7 +81,7 @@ def test_opening_a_rule_and_confirming_it_changes_nothing(dock, user):
         InOrder(labels=(SQUARE, DISC), direction=(1, -1), strength="off"),
     )
     for statement in statements:
-        dock.controller.editor.add_rule(statement)
+        LegendEditor(dock.controller).add_rule(statement)
     for row in dock.rules_panel.rows:
         user.confirm(user.open_dialog(row.edit_button))
     assert dock.controller.selection.legend.statements == statements
@@ -121,9 +123,9 @@ def test_the_sample_fits_a_laptop_screen(qtbot, viewer, open_dock):
 
 
 def test_a_long_table_scrolls_past_its_boxes_and_leaves_the_buttons_in_sight(qtbot, dock):
-    dock.controller.editor.rename(DISC, "x" * 200)
+    LegendEditor(dock.controller).rename(DISC, "x" * 200)
     for other in range(4, 24):
-        dock.controller.editor.add_rule(NeverTouches(label=DISC, other=other))
+        LegendEditor(dock.controller).add_rule(NeverTouches(label=DISC, other=other))
     qtbot.wait(100)
     assert dock.window().height() <= 700
     assert dock.scroll_area.horizontalScrollBar().maximum() == 0

@@ -2,6 +2,8 @@ import numpy as np
 from qtpy.QtCore import QPoint, Qt
 from qtpy.QtWidgets import QDialog, QOpenGLWidget
 
+from plugin.scenes import pending
+
 LEFT = Qt.MouseButton.LeftButton
 LONG_ENOUGH_TO_COMPILE_MS = 300_000
 
@@ -18,15 +20,28 @@ class User:
 
     def press_and_wait(self, button):
         self.press(button)
-        self.qtbot.waitUntil(lambda: self.dock.controller.run is None, timeout=LONG_ENOUGH_TO_COMPILE_MS)
+        self.wait()
+
+    def key(self, letter):
+        self.qtbot.keyClick(self.dock.window().findChild(QOpenGLWidget), letter)
+        self.wait()
+
+    def wait(self):
+        self.qtbot.wait(30)
+        self.qtbot.waitUntil(lambda: not pending(self.dock.controller), timeout=LONG_ENOUGH_TO_COMPILE_MS)
 
     def open_dialog(self, button):
         self.press(button)
+        return self.dialog()
+
+    def dialog(self):
+        self.wait()
         (dialog,) = [dialog for dialog in self.dock.findChildren(QDialog) if dialog.isVisible()]
         return dialog
 
     def confirm(self, dialog):
         self.qtbot.mouseClick(dialog.ok_button, LEFT)
+        self.wait()
 
     def type(self, box, text):
         self.qtbot.keyClicks(box.native, text)

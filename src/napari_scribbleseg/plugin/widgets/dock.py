@@ -1,24 +1,41 @@
 """The dock widget, which joins the panels to a controller and drives it from Qt's event loop."""
 
 import inspect
+from collections.abc import Callable
 
 from magicgui.widgets import Container
 from napari.components import ViewerModel
-from qtpy.QtCore import QEvent, QTimer
+from qtpy.QtCore import QEvent, QObject, Qt, QTimer, Signal  # type: ignore[attr-defined]
 from qtpy.QtWidgets import QFrame, QScrollArea, QVBoxLayout, QWidget
 
 from napari_scribbleseg.plugin.controller import Controller
+from napari_scribbleseg.plugin.tools import Tools
 from napari_scribbleseg.plugin.widgets.actions import ActionsPanel
+from napari_scribbleseg.plugin.widgets.files import FileChooser, FilesPanel
+from napari_scribbleseg.plugin.widgets.finishing import FinishingPanel
+from napari_scribbleseg.plugin.widgets.keys import Keys
 from napari_scribbleseg.plugin.widgets.labels import LabelsPanel
 from napari_scribbleseg.plugin.widgets.layers import LayersPanel
+from napari_scribbleseg.plugin.widgets.objects import ObjectsPanel
 from napari_scribbleseg.plugin.widgets.parts import WheelGuard
 from napari_scribbleseg.plugin.widgets.rules import RulesPanel
 from napari_scribbleseg.plugin.widgets.settings import SettingsPanel
 
-_POLL_MS = 15
-_PAUSE_AFTER_EDIT_MS = 100
+_PROGRESS_MS = 100
+_PAUSE_AFTER_EDIT_MS = 10
+_PAUSE_BEFORE_PANELS_MS = 200
+_AUTOSAVE_MS = 20_000
 _LEAST_WIDTH = 360
-_PANEL_MARGINS = (8, 4, 8, 4)
+_PANEL_MARGINS = (8, 2, 8, 2)
+
+
+class _Bell(QObject):
+    """Carries a call from any thread to the interface's. It has no parent, so it outlasts a closed dock."""
+
+    rung = Signal()
+
+    def ring(self) -> None:
+        self.rung.emit()
 
 
 class ScribbleDock(QWidget):
@@ -27,37 +44,65 @@ class ScribbleDock(QWidget):
     def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__()
         # Layers reached through napari's proxy are proxies too, and fail `is`.
-        self.controller = Controller(inspect.unwrap(napari_viewer))
-        self.layers_panel = LayersPanel(self.controller)
-        self.labels_panel = LabelsPanel(self.controller)
-        self.rules_panel = RulesPanel(self.controller, self.labels_panel)
-        self.actions_panel = ActionsPanel(self.controller)
-        self.settings_panel = SettingsPanel(self.controller)
-        self._scrolling_panels = self.layers_panel, self.labels_panel, self.rules_panel, self.settings_panel
+        self.controller = controller = Controller(inspect.unwrap(napari_viewer))
+        controller.is_live = True
+        tools = Tools(controller)
+        chooser = FileChooser(self, controller.selection)
+        self.files_panel = FilesPanel(controller, chooser)
+        self.layers_panel = LayersPanel(controller, tools)
+        self.labels_panel = LabelsPanel(controller, tools)
+        self.rules_panel = RulesPanel(controller, tools, self.labels_panel)
+        self.settings_panel = SettingsPanel(controller)
+        self.objects_panel = ObjectsPanel(controller)
+        self.finishing_panel = FinishingPanel(controller, chooser)
+        self.actions_panel = ActionsPanel(controller, tools)
+        self._scrolling_panels = (
+            self.files_panel,
+            self.layers_panel,
+            self.labels_panel,
+            self.rules_panel,
+            self.settings_panel,
+            self.objects_panel,
+            self.finishing_panel,
+        )
         self._wheel_guard = WheelGuard(self)
         self._lay_out()
+        self._keys = Keys(controller, self.labels_panel, self.settings_panel, self.objects_panel, self.actions_panel)
 
-        self._poll_timer = QTimer(self)
-        self._poll_timer.setInterval(_POLL_MS)
-        self._poll_timer.timeout.connect(self._poll)
-        self._edit_timer = QTimer(self)
-        self._edit_timer.setInterval(_PAUSE_AFTER_EDIT_MS)
-        self._edit_timer.setSingleShot(True)
-        self._edit_timer.timeout.connect(self.controller.refresh)
-
-        self.controller.edited.connect(self._refresh_soon)
-        self.controller.changed.connect(self._render_state)
-        self.controller.selection.choices_changed.connect(self._render_state)
+        self._progress_timer = self._timer(_PROGRESS_MS, self.actions_panel.render_progress, repeats=True)
+        self._edit_timer = self._timer(_PAUSE_AFTER_EDIT_MS, controller.refresh)
+        self._panels_timer = self._timer(_PAUSE_BEFORE_PANELS_MS, self._render_panels)
+        self._timer(_AUTOSAVE_MS, self.files_panel.autosave.save, repeats=True).start()
+        self._bell = _Bell()
+        self._bell.rung.connect(self._poll, Qt.ConnectionType.QueuedConnection)
+        controller.woken.connect(self._bell.ring)
+        controller.watcher.edited.connect(self._refresh_soon)
+        controller.changed.connect(self._render_state)
+        controller.selection.choices_changed.connect(self._render_state)
         self._render_state()
+        self._bell.ring()
 
     def event(self, event: QEvent | None) -> bool:
         """Stop solving when the dock or its window closes."""
         kind = None if event is None else event.type()
         dock_closed = kind == QEvent.Type.ParentChange and self.parent() is None
         window_closed = kind == QEvent.Type.Hide and not (self.window() or self).isVisible()
+        if dock_closed:
+            self.controller.is_live = False
+            self._keys.unbind()
+        elif kind == QEvent.Type.ParentChange:
+            self._keys.bind()
         if dock_closed or window_closed:
             self.controller.cancel()
+            self.files_panel.autosave.save()
         return super().event(event)
+
+    def _timer(self, milliseconds: int, action: Callable[[], object], *, repeats: bool = False) -> QTimer:
+        timer = QTimer(self)
+        timer.setInterval(milliseconds)
+        timer.setSingleShot(not repeats)
+        timer.timeout.connect(action)
+        return timer
 
     def _lay_out(self) -> None:
         """The status line and its buttons stay in sight, however many labels and rules there are."""
@@ -81,13 +126,19 @@ class ScribbleDock(QWidget):
 
     def _poll(self) -> None:
         self.controller.poll()
-        self.actions_panel.render_progress()
 
     def _render_state(self) -> None:
-        for panel in (*self._scrolling_panels, self.actions_panel):
+        """During a solve most panels wait, since drawing them takes the interpreter from the solver."""
+        self.actions_panel.render_state()
+        if self.controller.run is None:
+            self._progress_timer.stop()
+            self._render_panels()
+        elif not self._panels_timer.isActive():
+            self._progress_timer.start()
+            self._panels_timer.start()
+
+    def _render_panels(self) -> None:
+        self._panels_timer.stop()
+        for panel in self._scrolling_panels:
             panel.render_state()
         self._wheel_guard.protect(self.scroll_area)
-        if self.controller.run is None:
-            self._poll_timer.stop()
-        else:
-            self._poll_timer.start()

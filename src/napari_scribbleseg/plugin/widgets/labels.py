@@ -1,5 +1,6 @@
 """The label list: a brush and a name for each label, what its strokes mean, and which one is the background."""
 
+from bisect import bisect_left
 from functools import partial
 from itertools import count
 
@@ -7,6 +8,8 @@ from magicgui.widgets import ComboBox, Container, LineEdit, Widget
 from napari.layers import Labels
 
 from napari_scribbleseg.plugin.controller import Controller
+from napari_scribbleseg.plugin.legend_editor import LegendEditor
+from napari_scribbleseg.plugin.tools import Tools
 from napari_scribbleseg.plugin.widgets.parts import button, offer, row, shrinkable, swatch, wrapping_text
 
 _MEANINGS = {"object": "this object", "alike": "all like this"}
@@ -18,10 +21,12 @@ _MEANING_WIDTH = 160
 class LabelRow(Container[Widget]):
     """One label's brush, name and meaning."""
 
-    def __init__(self, controller: Controller, label: int) -> None:
-        self._controller = controller
+    def __init__(self, controller: Controller, tools: Tools, label: int) -> None:
+        self._controller, self._editor = controller, LegendEditor(controller)
         self.label_id = label
-        self.brush = button(str(label), "Paint with this label.", partial(controller.paint_with, label))
+        self.brush = button(
+            str(label), "Paint with this label. Q and W step through the labels.", partial(tools.paint_with, label)
+        )
         self.brush.native.setCheckable(True)
         self.brush.native.setMinimumWidth(_BRUSH_WIDTH)
         self.brush.native.setStyleSheet("text-align: left")
@@ -35,7 +40,7 @@ class LabelRow(Container[Widget]):
         super().__init__(widgets=[self.brush, self.name_box, self.meaning], layout="horizontal", labels=False)
         self.margins = (0, 0, 0, 0)
         self.name_box.native.editingFinished.connect(self._rename)
-        self.meaning.changed.connect(partial(controller.editor.set_meaning, label))
+        self.meaning.changed.connect(partial(self._editor.set_meaning, label))
 
     def render_state(self, scribbles: Labels) -> None:
         """Show the label's colour and name, and the meaning that was chosen or inferred."""
@@ -54,14 +59,14 @@ class LabelRow(Container[Widget]):
     def _rename(self) -> None:
         if self.name_box.native.isModified():
             self.name_box.native.setModified(False)
-            self._controller.editor.rename(self.label_id, self.name_box.value)
+            self._editor.rename(self.label_id, self.name_box.value)
 
 
 class LabelsPanel(Container[Widget]):
     """A row for each label in use. Rows outlast their strokes, which every Keep clears."""
 
-    def __init__(self, controller: Controller) -> None:
-        self._controller = controller
+    def __init__(self, controller: Controller, tools: Tools) -> None:
+        self._controller, self._tools, self._editor = controller, tools, LegendEditor(controller)
         self._scribbles: Labels | None = None
         self._in_use: set[int] = set()
         self.label_ids: list[int] = []
@@ -73,7 +78,7 @@ class LabelsPanel(Container[Widget]):
             ComboBox(tooltip="Preview leaves this label clear. Keep leaves it out, and numbers the classes from 1.")
         )
         super().__init__(widgets=[self.rows, self._overflow, row(self.add_button, self.background)], labels=False)
-        self.background.changed.connect(controller.editor.set_background)
+        self.background.changed.connect(self._editor.set_background)
 
     def render_state(self) -> None:
         """Show the labels of the chosen scribbles layer."""
@@ -94,10 +99,17 @@ class LabelsPanel(Container[Widget]):
         choices = [(f"Background is {label}", label) for label in labels]
         offer(self.background, [*choices, ("No background", None)], legend.background)
 
+    def step_brush(self, step: int) -> None:
+        """Paint with the label that is `step` rows on from the present one, round and round."""
+        if self._scribbles is not None and self.label_ids:
+            place = bisect_left(self.label_ids, self._scribbles.selected_label)
+            self._tools.paint_with(self.label_ids[(place + step) % len(self.label_ids)])
+
     def _note_labels_in_use(self, scribbles: Labels) -> None:
         if scribbles is not self._scribbles:
             self._scribbles, self._in_use = scribbles, set()
-        self._in_use.update(self._controller.painted)
+        if (latest := self._controller.latest) and not latest.looks_finished:
+            self._in_use.update(latest.snapshot.painted)
         if len(self._in_use | self._controller.selection.legend.labels) < 2:
             self._in_use.update((1, 2))
 
@@ -108,10 +120,10 @@ class LabelsPanel(Container[Widget]):
             self.rows.remove(old[label])
         for index, label in enumerate(labels):
             if label not in old:
-                self.rows.insert(index, LabelRow(self._controller, label))
+                self.rows.insert(index, LabelRow(self._controller, self._tools, label))
 
     def _add_label(self) -> None:
         taken = set(self.label_ids)
         label = next(label for label in count(1) if label not in taken)
         self._in_use.add(label)
-        self._controller.paint_with(label)
+        self._tools.paint_with(label)

@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Iterable
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from magicgui.widgets import ComboBox, Container, Label, PushButton, Select, Widget
+from magicgui.widgets.bases import ValueWidget
 from napari.layers import Labels
 from qtpy.QtCore import QEvent, QObject, Qt
 from qtpy.QtGui import QColor, QIcon, QPixmap
@@ -13,6 +15,7 @@ from napari_scribbleseg.plugin.outputs import color_of
 
 ERROR_COLOR = "#f2555a"
 _SWATCH_SIZE = 14
+_offered: WeakKeyDictionary[Widget, list[tuple[str, Any]]] = WeakKeyDictionary()
 
 
 class WheelGuard(QObject):
@@ -81,9 +84,20 @@ def shrinkable(box: ComboBox) -> ComboBox:
     return box
 
 
+def show(widget: ValueWidget[Any], value: Any) -> None:
+    """Show `value` without reporting a change."""
+    if widget.value != value:
+        with widget.changed.blocked():
+            widget.value = value
+
+
 def offer(widget: ComboBox | Select, choices: Iterable[tuple[str, Any]], value: Any) -> None:
     """Show `choices` and `value` without reporting a change."""
     entries = list(choices)
+    if entries == _offered.get(widget):
+        show(widget, value)
+        return
+    _offered[widget] = entries
     with widget.changed.blocked():
         if widget.choices != tuple(data for _, data in entries):
             widget.choices = ()  # magicgui would add new entries at the end, out of order

@@ -13,6 +13,8 @@ from qtpy.QtWidgets import QFileDialog
 from napari_scribbleseg.io.statements import Statement, Strength
 from napari_scribbleseg.plugin.breaches import Breach
 from napari_scribbleseg.plugin.controller import Controller
+from napari_scribbleseg.plugin.legend_editor import LegendEditor
+from napari_scribbleseg.plugin.tools import Tools
 from napari_scribbleseg.plugin.widgets.labels import LabelsPanel
 from napari_scribbleseg.plugin.widgets.learn_dialog import LearnDialog
 from napari_scribbleseg.plugin.widgets.parts import ERROR_COLOR, button, offer, qt_color, row, wrapping_text
@@ -29,9 +31,9 @@ class RuleRow(Container[Widget]):
 
     statement: Statement
 
-    def __init__(self, controller: Controller, edit: Callable[[Statement], None]) -> None:
-        self._controller = controller
-        editor = controller.editor
+    def __init__(self, controller: Controller, tools: Tools, edit: Callable[[Statement], None]) -> None:
+        self._controller, self._tools = controller, tools
+        self._editor = editor = LegendEditor(controller)
         self.strength = ComboBox(tooltip=STRENGTH_TOOLTIP)
         self.strength.native.setFixedWidth(_STRENGTH_WIDTH)
         self.sentence = wrapping_text(Qt.TextFormat.RichText)
@@ -71,18 +73,19 @@ class RuleRow(Container[Widget]):
             yield f'<a href="#" style="color: {ERROR_COLOR}">Broken at {counted(breach.pixels, "pixel")}: show</a>'
 
     def _set_strength(self, strength: Strength) -> None:
-        self._controller.editor.replace_rule(self.statement, self.statement.changed(strength=strength))
+        self._editor.replace_rule(self.statement, self.statement.changed(strength=strength))
 
     def _look_at_breach(self) -> None:
         if breach := self._breach:
-            self._controller.look_at(breach)
+            self._tools.look_at(breach)
 
 
 class RulesPanel(Container[Widget]):
     """A row for each rule of the chosen scribbles."""
 
-    def __init__(self, controller: Controller, labels_panel: LabelsPanel) -> None:
-        self._controller, self._labels_panel = controller, labels_panel
+    def __init__(self, controller: Controller, tools: Tools, labels_panel: LabelsPanel) -> None:
+        self._controller, self._tools, self._labels_panel = controller, tools, labels_panel
+        self._editor = LegendEditor(controller)
         self._path = Path("rules.json")
         self.rows: Container[RuleRow] = Container(labels=False)
         self.rows.margins = (0, 0, 0, 0)
@@ -103,13 +106,13 @@ class RulesPanel(Container[Widget]):
         while len(self.rows) > len(statements):
             self.rows.pop()
         while len(self.rows) < len(statements):
-            self.rows.append(RuleRow(self._controller, self._edit))
+            self.rows.append(RuleRow(self._controller, self._tools, self._edit))
         for rule_row, statement in zip(self.rows, statements, strict=True):
             rule_row.render_state(statement, wording, selection.scribbles)
         self.rows.visible = self.save_button.enabled = bool(statements)
 
     def _edit(self, old: Statement | None = None) -> None:
-        editor, selection = self._controller.editor, self._controller.selection
+        editor, selection = self._editor, self._controller.selection
         dialog = RuleDialog(
             self.native, old, self._labels_panel.label_ids, selection.require_scribbles(), selection.wording
         )
@@ -118,16 +121,16 @@ class RulesPanel(Container[Widget]):
     def _learn(self) -> None:
         selection = self._controller.selection
         dialog = LearnDialog(self.native, selection.example_choices, selection.wording)
-        dialog.submit_to(self._controller.editor.learn_rules)
+        dialog.submit_to(self._editor.learn_rules)
 
     def _load_file(self) -> None:
         name, _ = QFileDialog.getOpenFileName(self.native, "Load rules", str(self._path.parent), _FILE_TYPES)
         if name:
             self._path = Path(name)
-            self._controller.editor.load_rules(self._path)
+            self._editor.load_rules(self._path)
 
     def _save_file(self) -> None:
         name, _ = QFileDialog.getSaveFileName(self.native, "Save rules", str(self._path), _FILE_TYPES)
         if name:
             self._path = Path(name)
-            self._controller.editor.save_rules(self._path, self._labels_panel.label_ids)
+            self._editor.save_rules(self._path, self._labels_panel.label_ids)

@@ -8,16 +8,16 @@ from magicgui.widgets import CheckBox, ComboBox, Container, Widget, create_widge
 from magicgui.widgets.bases import ValueWidget
 
 from napari_scribbleseg.plugin.controller import Controller
-from napari_scribbleseg.plugin.preview import Map
-from napari_scribbleseg.plugin.widgets.parts import form, row, wrapping_text
-from napari_scribbleseg.plugin.worker import Device
+from napari_scribbleseg.plugin.request import Device
+from napari_scribbleseg.plugin.widgets.parts import form, row, show, wrapping_text
+from napari_scribbleseg.plugin.worker import Map
 from napari_scribbleseg.solver import Settings
 
 # The label list edits the meanings.
 _FIELDS = [field for field in fields(Settings) if field.name != "meanings"]
 _MAP_TOOLTIPS = {
     Map.PROBABILITIES: "Add a layer for each label with its probability.",
-    Map.CONFIDENCE: "Add a layer that is yellow where the result is unsure.",
+    Map.UNCERTAINTY: "Add a layer that is yellow where the result is unsure (H).",
 }
 
 
@@ -49,9 +49,7 @@ class SettingsPanel(Container[Widget]):
         for field in _FIELDS:
             control = self.controls[field.name]
             control.visible = field.metadata.get("model", settings.model) == settings.model
-            if control.value != getattr(settings, field.name):
-                with control.changed.blocked():
-                    control.value = getattr(settings, field.name)
+            show(control, getattr(settings, field.name))
         taken, reason = ("", "") if result is None else (f"Ran on {result.device.upper()}.", result.device_reason)
         self.device_taken.value = f"{taken} {reason}" if self.unfold.value else taken
         self.device_taken.tooltip = reason

@@ -1,0 +1,95 @@
+"""What a solve is asked."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Literal
+
+import numpy as np
+from napari.layers import Image, Shapes
+
+from napari_scribbleseg.plugin.changes import Reopened
+from napari_scribbleseg.plugin.grid import Grid
+from napari_scribbleseg.plugin.inputs import Inputs
+from napari_scribbleseg.plugin.legend import Legend
+from napari_scribbleseg.plugin.snapshot import Snapshot, are_same
+from napari_scribbleseg.solver import Rule, Settings
+from napari_scribbleseg.solver.one_object import Box, bounding_box
+
+Device = Literal["auto", "cpu", "cuda"]
+_MOST_PAINTED_LABELS = 64
+
+
+class Scope(StrEnum):
+    """How much of the image is segmented."""
+
+    IMAGE = "Whole image"
+    OBJECT = "One object"
+    REGION = "Drawn region"
+
+
+@dataclass(frozen=True)
+class Request:
+    """Everything that decides a result."""
+
+    snapshot: Snapshot
+    settings: Settings
+    rules: tuple[Rule, ...]
+    device: Device
+    scope: Scope
+    background: int | None
+    """Only where it matters, which is around one object."""
+    region: Box | None
+    reopened: Reopened | None
+
+    @classmethod
+    def read(
+        cls,
+        inputs: Inputs,
+        legend: Legend,
+        settings: Settings,
+        device: Device,
+        scope: Scope,
+        region: Box | None,
+        reopened: Reopened | None,
+    ) -> "Request":
+        """Take a snapshot, and apply the legend to the labels that are painted in it."""
+        snapshot = Snapshot.of(inputs)
+        scope = Scope.OBJECT if reopened else scope
+        return cls(
+            snapshot,
+            legend.settings(settings, snapshot.painted),
+            legend.rules(snapshot.painted),
+            device,
+            scope,
+            legend.background if scope is Scope.OBJECT else None,
+            region if scope is Scope.REGION else None,
+            reopened,
+        )
+
+    @property
+    def untouched(self) -> Reopened | None:
+        """The reopened object, for as long as it keeps its old shape."""
+        snapshot = self.snapshot
+        if self.reopened and (len(snapshot.painted) < 2 or are_same(snapshot.strokes, self.reopened.strokes)):
+            return self.reopened
+        return None
+
+    @property
+    def looks_finished(self) -> bool:
+        """Whether the scribbles have more labels than anyone paints."""
+        return len(self.snapshot.painted) > _MOST_PAINTED_LABELS
+
+    @property
+    def is_ready(self) -> bool:
+        """Whether it is worth solving without being asked."""
+        has_strokes = len(self.snapshot.painted) > 1 and not (self.snapshot.is_on_kept or self.looks_finished)
+        return self.reopened is not None or (has_strokes and (self.scope is not Scope.REGION or bool(self.region)))
+
+
+def drawn_box(region: Shapes | None, image: Image) -> Box | None:
+    """The box around all shapes. Shapes in one slice reach through the volume, and those in several span them."""
+    if region is None or not region.data or region.ndim != image.ndim:
+        return None
+    corners = np.array([image.world_to_data(region.data_to_world(corner)) for corner in np.concatenate(region.data)])
+    shape, is_flat = Grid.of(image).shape, np.ptp(corners, axis=0) < 0.5
+    return bounding_box(np.where(is_flat, 0, corners.min(axis=0)), np.where(is_flat, shape, corners.max(axis=0)), shape)
