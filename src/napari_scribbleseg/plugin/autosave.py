@@ -47,13 +47,17 @@ class Autosave:
         controller, selection = self._controller, self._controller.selection
         if self.writing is not None and self.writing.done() and (error := self.writing.exception()):
             self._is_edited = True
-            controller.notify(Status(f"Autosave failed, so press Save project. {error}", is_error=True))
-            controller.changed.emit()
+            self._report(error)
         path = self._paths.get(selection.scribbles) if selection.scribbles and selection.images else None
         choices = selection.legend, controller.settings
         if path is None or not (self._is_edited or choices != self._saved_choices):
             return
-        self._is_edited, self._saved_choices, read = False, choices, project_reader(controller)
+        self._is_edited, self._saved_choices = False, choices
+        try:
+            read = project_reader(controller)
+        except ValueError as refusal:
+            self._report(refusal)
+            return
 
         def write() -> None:
             self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -69,6 +73,10 @@ class Autosave:
         """Delete the newest leftover."""
         with self._controller.action():
             self.leftovers.pop(0).unlink(missing_ok=True)
+
+    def _report(self, error: BaseException) -> None:
+        self._controller.notify(Status(f"Autosave failed, so press Save project. {error}", is_error=True))
+        self._controller.changed.emit()
 
     def _on_writing(self) -> None:
         if (scribbles := self._controller.selection.scribbles) is not None:

@@ -22,7 +22,7 @@ class Snapshot:
     painted: list[int]
     """The labels that have strokes, ascending."""
     is_on_kept: bool
-    """Whether most of the strokes lie on kept pixels, where they point at objects and start no solve."""
+    """Whether most of each label's strokes lie on kept pixels, where they point at objects and start no solve."""
 
     @classmethod
     def of(cls, inputs: Inputs) -> Self:
@@ -32,9 +32,7 @@ class Snapshot:
         if inputs.kept is None:
             return cls(inputs, strokes, None, painted, False)
         kept = inputs.read(inputs.kept)
-        covered = kept.flat[strokes.starts + strokes.lengths // 2] != 0 if kept.shape == strokes.shape else None
-        is_on_kept = covered is not None and strokes.lengths[covered].sum() > _MOSTLY * strokes.lengths.sum()
-        return cls(inputs, strokes, SparseLabels.of(kept), painted, bool(is_on_kept))
+        return cls(inputs, strokes, SparseLabels.of(kept), painted, _lie_on(kept, strokes))
 
     def __eq__(self, other: object) -> bool:
         return (
@@ -80,6 +78,16 @@ class Snapshot:
     def _require_every_label(self, values: NDArray[Any], where_else: str) -> None:
         if lost := set(self.painted) - set(np.unique(values).tolist()):
             raise ValueError(f"Label {min(lost)} is painted only {where_else}")
+
+
+def _lie_on(kept: NDArray[Any], strokes: SparseLabels) -> bool:
+    if kept.shape != strokes.shape or not strokes.labels.size:
+        return False
+    is_covered = kept.flat[strokes.starts + strokes.lengths // 2] != 0
+    _, labels = np.unique(strokes.labels, return_inverse=True)
+    return bool(
+        np.all(np.bincount(labels, strokes.lengths * is_covered) > _MOSTLY * np.bincount(labels, strokes.lengths))
+    )
 
 
 def are_same(first: SparseLabels | None, second: SparseLabels | None) -> bool:

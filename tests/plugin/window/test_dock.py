@@ -129,3 +129,26 @@ def test_closing_the_window_stops_the_solve(dock, user):
     run = dock.controller.run
     dock.window().hide()
     assert run.cancelled.is_set()
+
+
+def test_closing_the_dock_puts_an_open_object_back(viewer, dock, user, scribbles):
+    user.press_and_wait(dock.actions_panel.keep_button)
+    kept = viewer.layers["Kept"].data
+    before = kept.copy()
+    scribbles.paint((22, 20), DISC)
+    user.press_and_wait(dock.objects_panel.reopen_button)
+    assert kept[22, 20] == 0
+    viewer.window.remove_dock_widget(dock)
+    np.testing.assert_array_equal(kept, before)
+
+
+def test_a_mouse_stroke_and_its_undo_update_a_live_preview(viewer, dock, user, scribbles):
+    user.key("a")
+    user.press(dock.labels_panel.add_button)
+    viewer.reset_view()
+    user.drag(scribbles, (15, 60), (15, 70))
+    user.wait()
+    assert viewer.layers["Preview"].data[15, 65] == 4
+    scribbles.undo()
+    user.wait()
+    assert_same_regions(viewer.layers["Preview"].data, scenes.truth())

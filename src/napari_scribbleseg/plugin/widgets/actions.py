@@ -67,7 +67,6 @@ class ActionsPanel(Container[Widget]):
         show(self.live, controller.is_live)
         show(self.keep_as, controller.keep_as)
         self.suggest_button.enabled = controller.result is not None
-        self.cancel_button.enabled = controller.run is not None
         self.keep_button.enabled = len(controller.painted) > 1 or controller.history.reopened is not None
         self.undo_button.enabled = controller.history.can_undo
         destinations = [(f"in {name}", layer) for name, layer in by_name(selection.kept_choices)]
@@ -75,8 +74,9 @@ class ActionsPanel(Container[Widget]):
         self.render_progress()
 
     def render_progress(self) -> None:
-        """Show how far the solve has come."""
+        """Show how far the solve has come, and offer to cancel it."""
         run = self._controller.run
+        self.cancel_button.enabled = run is not None
         # magicgui's own setter would process events, and so run the dock's timers in the middle of this call.
         self.progress.native.setValue(0 if run is None else round(run.progress * self.progress.native.maximum()))
         self.progress.native.setTextVisible(run is not None)

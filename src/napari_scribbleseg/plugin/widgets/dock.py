@@ -21,7 +21,7 @@ from napari_scribbleseg.plugin.widgets.parts import WheelGuard
 from napari_scribbleseg.plugin.widgets.rules import RulesPanel
 from napari_scribbleseg.plugin.widgets.settings import SettingsPanel
 
-_PROGRESS_MS = 100
+_PROGRESS_MS = 200
 _PAUSE_AFTER_EDIT_MS = 10
 _PAUSE_BEFORE_PANELS_MS = 200
 _AUTOSAVE_MS = 20_000
@@ -89,6 +89,8 @@ class ScribbleDock(QWidget):
         window_closed = kind == QEvent.Type.Hide and not (self.window() or self).isVisible()
         if dock_closed:
             self.controller.is_live = False
+            if self.controller.history.reopened:  # only this dock could put it back
+                self.controller.undo()
             self._keys.unbind()
         elif kind == QEvent.Type.ParentChange:
             self._keys.bind()
@@ -128,17 +130,17 @@ class ScribbleDock(QWidget):
         self.controller.poll()
 
     def _render_state(self) -> None:
-        """During a solve most panels wait, since drawing them takes the interpreter from the solver."""
-        self.actions_panel.render_state()
+        """During a solve the panels wait: drawing them slows the solver, and most solves are over at once."""
         if self.controller.run is None:
             self._progress_timer.stop()
             self._render_panels()
         elif not self._panels_timer.isActive():
+            self.actions_panel.render_progress()
             self._progress_timer.start()
             self._panels_timer.start()
 
     def _render_panels(self) -> None:
         self._panels_timer.stop()
-        for panel in self._scrolling_panels:
+        for panel in (*self._scrolling_panels, self.actions_panel):
             panel.render_state()
         self._wheel_guard.protect(self.scroll_area)

@@ -4,12 +4,12 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from magicgui.widgets import CheckBox, Container, FloatSpinBox, Table, Widget
+from magicgui.widgets import CheckBox, Container, FloatSpinBox, Widget
 from qtpy.QtCore import Qt, QTimer
-from qtpy.QtWidgets import QDialog, QFileDialog, QMessageBox, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QDialog, QFileDialog, QMessageBox, QTableWidget, QTableWidgetItem, QVBoxLayout, QWidget
 
-from napari_scribbleseg.io import table as tables
 from napari_scribbleseg.io.exports import WRITABLE_SUFFIXES
+from napari_scribbleseg.io.table import Table
 from napari_scribbleseg.plugin.controller import Controller
 from napari_scribbleseg.plugin.finishing import CleanUp, Finisher
 from napari_scribbleseg.plugin.placing import geometry_of
@@ -50,19 +50,21 @@ class CleanUpDialog(FormDialog[CleanUp]):
 class TableDialog(QDialog):
     """The measurements, and the button that saves them."""
 
-    def __init__(self, parent: QWidget, table: tables.Table, save: Callable[[], object]) -> None:
+    def __init__(self, parent: QWidget, table: Table, save: Callable[[], object]) -> None:
         super().__init__(parent)
-        rounded = {name: [f"{x:.6g}" if isinstance(x, float) else x for x in cells] for name, cells in table.items()}
-        self.table = Table(value=rounded)
-        self.table.read_only = True
-        self.table.native.verticalHeader().hide()
-        self.table.native.resizeColumnsToContents()
+        cells = QTableWidget(len(table["label"]), len(table))
+        cells.setHorizontalHeaderLabels(list(table))
+        cells.setEditTriggers(QTableWidget.EditTrigger.NoEditTriggers)
+        for column, values in enumerate(table.values()):
+            for row, value in enumerate(values):
+                cells.setItem(row, column, QTableWidgetItem(f"{value:.6g}" if isinstance(value, float) else str(value)))
+        cells.resizeColumnsToContents()
         self.count = wrapping_text()
         self.count.value = counted(len(table["label"]), "row")
         self.save_button = button("Save as CSV", "Write this table to a file.", save)
         layout = QVBoxLayout(self)
-        for widget in self.count, self.table, self.save_button:
-            layout.addWidget(widget.native)
+        for widget in self.count.native, cells, self.save_button.native:
+            layout.addWidget(widget)
         self.setWindowTitle("Measurements")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.resize(*_TABLE_SIZE)
@@ -109,7 +111,7 @@ class FinishingPanel(Container[Widget]):
     def _measure(self) -> None:
         self._finisher.measure(lambda table: TableDialog(self.native, table, partial(self._save_table, table)).show())
 
-    def _save_table(self, table: tables.Table) -> None:
+    def _save_table(self, table: Table) -> None:
         if path := self._chooser.to_save("Save the measurements", "_measurements", {"CSV (*.csv)": ".csv"}):
             self._finisher.save_table(table, path)
 
