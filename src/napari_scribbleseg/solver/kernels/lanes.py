@@ -90,11 +90,6 @@ def load_pair_sums(array: Floats, first_row: int, second_row: int, column: int) 
     return array[index] + array[index + 1]
 
 
-def gather(array: Floats, start: int, offsets: Pack) -> Pack:
-    """The elements at whole `offsets` from `start`. Much slower than `load` on the CPU."""
-    return array[start + np.int64(offsets)]
-
-
 def counting(start: int) -> Pack:
     """The numbers from `start` on."""
     return np.float32(start)

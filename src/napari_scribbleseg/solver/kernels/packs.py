@@ -217,15 +217,6 @@ def _load_pair_sums(builder: Any, array: Any, first_row: Any, second_row: Any, _
     return builder.fadd(*(_shuffle(builder, *rows, range(parity, 2 * ROW, 2)) for parity in (0, 1)))
 
 
-@_instruction(PACK, _ARRAY, _INDEX, PACK)
-def _gather(builder: Any, array: Any, start: Any, offsets: Any) -> Any:
-    base, indices, values = builder.gep(array, [start]), builder.fptosi(offsets, _INTS), ir.Constant(_FLOATS, None)
-    for column in map(_INT, range(ROW)):
-        value = builder.load(builder.gep(base, [builder.extract_element(indices, column)]))
-        values = builder.insert_element(values, value, column)
-    return values
-
-
 @_instruction(PACK, PACK)
 def _counting(builder: Any, start: Any) -> Any:
     return builder.fadd(start, builder.sitofp(_COLUMNS, _FLOATS))
