@@ -45,7 +45,7 @@ def test_a_wrong_array_never_reaches_a_kernel(tokens):
 def test_a_second_process_compiles_nothing_even_for_other_labels_and_dimensions():
     from napari_scribbleseg.solver import solve
 
-    solve(np.random.default_rng(0).random((2, 90, 90)), device="cpu")
+    solve(np.random.default_rng(0).random((2, 200, 200)), device="cpu")  # Large enough to be coarsened.
     script = "import numpy, napari_scribbleseg as s; s.solve(numpy.random.rand(7, 9, 40, 40), device='cpu')"
     environment = os.environ | {"NUMBA_DEBUG_CACHE": "1"}
     output = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True, text=True, check=True)
