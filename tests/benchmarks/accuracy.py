@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 from accuracy_strokes import corrected, widened_inside
 from case_files import read_set, set_folders
+from timing import heading, row
 
 from napari_scribbleseg.solver import Settings, segment
 
@@ -53,12 +54,12 @@ def corrections(case):
 
 
 def print_header(names):
-    print("| | scientific |", " | ".join(names), "|\n" + "|---" * (len(names) + 2) + "|")
+    heading("", "scientific", *names)
 
 
 def print_row(title, by_set):
     scientific = np.mean([value for name, value in by_set.items() if name not in PHOTOGRAPHS])
-    print(f"| {title} | {scientific:.4f} |", " | ".join(f"{value:.3f}" for value in by_set.values()), "|", flush=True)
+    row(title, f"{scientific:.4f}", *(f"{value:.3f}" for value in by_set.values()))
 
 
 def print_means(measure, folders, most):
