@@ -1,7 +1,8 @@
 """The user's image as channels on a common scale."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +16,14 @@ _SAMPLE_SIZE = 2**15
 # Steps of the golden ratio spread a sample evenly, whatever the length of a row.
 _GOLDEN_STEPS = np.arange(_SAMPLE_SIZE) * (5**0.5 - 1) / 2 % 1
 _OUTLIERS = 0.001
+
+
+class Level(NamedTuple):
+    """The range of one of the user's channels, without its outliers."""
+
+    channel: int
+    low: float
+    span: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,14 +45,17 @@ class Image:
     @classmethod
     def read(cls, device: Device, array: Any, channel_axis: int | None, region: Region) -> "Image":
         """Read and scale the region."""
-        if channel_axis is None:
-            volumes = [region.crop(array, "image")]
-        else:
-            box = (*region.box[:channel_axis], slice(None), *region.box[channel_axis:])
-            volumes = list(np.moveaxis(np.asarray(array[box]), channel_axis, 0).reshape(-1, *region.shape))
-        kept = _informative(volumes, _sample_places(region)) or [(volumes[0], 0.0, 1.0)]
-        xp, channels = device.xp, device.empty(len(kept), *region.shape)
-        for channel, (volume, low, span) in zip(channels, kept, strict=True):
+        volumes = read_channels(array, channel_axis, region.box).reshape(-1, *region.shape)
+        return cls.scaled(device, volumes, levels_of(volumes, _sample_places(region)), region.spacing)
+
+    @classmethod
+    def scaled(
+        cls, device: Device, volumes: NDArray[Any], levels: Sequence[Level], spacing: tuple[float, ...]
+    ) -> "Image":
+        """From the user's values by channel, z, y and x."""
+        xp, channels = device.xp, device.empty(len(levels), *volumes.shape[1:])
+        for channel, (index, low, span) in zip(channels, levels, strict=True):
+            volume = volumes[index]
             # Wide types are shifted before they are narrowed, so that a large offset costs no precision.
             exact = np.float32 if np.can_cast(volume.dtype, np.float32) and span < 1e38 else np.float64
             values = xp.asarray(volume.astype(volume.dtype.newbyteorder("="), copy=False))
@@ -51,7 +63,14 @@ class Image:
                 xp.divide(xp.subtract(values, exact(low), dtype=exact), exact(span), out=channel)
             if volume.dtype.kind == "f":
                 xp.copyto(channel, np.nan, where=xp.isinf(channel))
-        return cls(device, channels, tuple(span for _, _, span in kept), region.spacing)
+        return cls(device, channels, tuple(level.span for level in levels), spacing)
+
+
+def read_channels(array: Any, channel_axis: int | None, box: tuple[slice, ...]) -> NDArray[Any]:
+    """A box of the user's array, with the channels as its first axis."""
+    if channel_axis is None:
+        return np.asarray(array[box])[np.newaxis]
+    return np.moveaxis(np.asarray(array[(*box[:channel_axis], slice(None), *box[channel_axis:])]), channel_axis, 0)
 
 
 def checked_image(image: Any) -> Any:
@@ -103,19 +122,17 @@ def _sample_places(region: Region) -> tuple[NDArray[np.intp], ...]:
     return np.unravel_index(chosen if inside is None else inside[chosen], region.shape)
 
 
-def _informative(
-    volumes: list[NDArray[Any]], places: tuple[NDArray[np.intp], ...]
-) -> list[tuple[NDArray[Any], float, float]]:
-    """The volumes that vary and are no copies, each with the start and length of its range."""
-    kept: list[tuple[NDArray[Any], float, float]] = []
-    for volume in volumes:
+def levels_of(volumes: NDArray[Any], places: tuple[NDArray[np.intp], ...]) -> tuple[Level, ...]:
+    """The ranges, in a sample, of the channels that vary and are no copies, or else of the first."""
+    kept: list[Level] = []
+    for channel, volume in enumerate(volumes):
         low, span = _range(volume[places], _OUTLIERS)
         if span == 0:
             low, span = _range(volume, 0)
-        alike = (other for other, *extent in kept if extent == [low, span])
+        alike = (volumes[other] for other, *extent in kept if extent == [low, span])
         if span > 0 and not any(np.array_equal(volume, other, equal_nan=True) for other in alike):
-            kept.append((volume, low, span))
-    return kept
+            kept.append(Level(channel, low, span))
+    return tuple(kept) or (Level(0, 0.0, 1.0),)
 
 
 def _range(values: NDArray[Any], outliers: float) -> tuple[float, float]:

@@ -130,5 +130,5 @@ def test_pixel_costs_are_gaussians_interpolated_from_the_cells(strides):
         )
         log_density = stats.norm.logpdf((colours - mean) * np.sqrt(precision)) + log_precision / 2
         expected = cost - weights[:, None, None, None] * np.log(special.softmax(log_density, axis=0) + DOUBT)
-        found = local_colours.LocalColours(grid, maps, weights).costs(CPU, colours, origin)
+        found = local_colours.LocalColours(grid, maps, weights, totals=None).costs(CPU, colours, origin)
         np.testing.assert_allclose(found, expected, atol=1e-3)

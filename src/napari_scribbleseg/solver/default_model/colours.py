@@ -23,6 +23,7 @@ class Palette:
     """The principal components of the standardised channels, each of mean 0 and variance 1."""
 
     means: Floats
+    """On the host, as is `mixing`."""
     mixing: Floats
     """By colour and channel."""
     strengths: tuple[float, ...]
@@ -37,17 +38,14 @@ class Palette:
         known = ~np.isnan(sample)
         means = np.nansum(sample, axis=1) / np.maximum(known.sum(axis=1), 1)
         mixing, variances = _whitening(np.where(known, sample - means[:, None], 0))
-        return cls(
-            device.xp.asarray(means, np.float32),
-            device.xp.asarray(np.ascontiguousarray(mixing, np.float32)),
-            tuple(((variances / variances[0]) ** 0.25).tolist()),
-        )
+        strengths = tuple(((variances / variances[0]) ** 0.25).tolist())
+        return cls(means.astype(np.float32), np.ascontiguousarray(mixing, np.float32), strengths)
 
     def colours(self, image: Image) -> Floats:
         """By colour, z, y and x. Missing pixels take on the colours around them."""
         device, (channels, *shape) = image.device, image.channels.shape
         colours, rows = device.empty(len(self.mixing), *shape), shape[0] * shape[1]
-        mixing = self.means, self.mixing, len(self.mixing)
+        mixing = device.xp.asarray(self.means), device.xp.asarray(self.mixing), len(self.mixing)
         device.run(_project, rows, image.channels, channels, rows, shape[2], *mixing, colours)
         missing = device.xp.isnan(image.channels).all(axis=0)
         if missing.any():

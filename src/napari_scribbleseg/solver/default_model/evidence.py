@@ -1,26 +1,19 @@
 """The terms that speak for or against each label at each cell, and their weighted sum."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_scribbleseg.solver.control import Control
-from napari_scribbleseg.solver.default_model.appearance import Appearance
-from napari_scribbleseg.solver.default_model.examples import Examples
 from napari_scribbleseg.solver.default_model.intent import Intent
-from napari_scribbleseg.solver.default_model.position import Position
 from napari_scribbleseg.solver.default_model.softmax import softmax_in_place
-from napari_scribbleseg.solver.default_model.stroke_colours import match_colours
 from napari_scribbleseg.solver.kernels.device import Device
-from napari_scribbleseg.solver.kernels.lanes import STRIDE, Floats, Shorts, load_some, log, minimum, store_some
-from napari_scribbleseg.solver.settings import Meaning
-from napari_scribbleseg.solver.strokes import Strokes
+from napari_scribbleseg.solver.kernels.lanes import STRIDE, Floats, load_some, log, minimum, store_some
 from napari_scribbleseg.solver.tiles import TILE
 
 DOUBT = 0.02
 """Added to every probability, so that no single term can rule a label out."""
+PROBABILITIES, MEASURES = 3, 6
 # For each measure: whether more is worse, and what is added before the logarithm.
 _SIGNS = (-1, -1, -1, 1, 1, 1)
 _OFFSETS = (DOUBT, DOUBT, DOUBT, 1, 0.1, 1)
@@ -32,36 +25,10 @@ class Evidence:
 
     device: Device
     measures: Floats
-    """Three probabilities and three distances, each by label, z, y and x."""
+    """Three probabilities and, where there are strokes, three distances, each by label, z, y and x."""
     label_terms: NDArray[np.float64]
     """By label and term, on the host."""
     intent: Intent
-
-    @classmethod
-    def gather(
-        cls,
-        appearance: Appearance,
-        position: Position,
-        strokes: Strokes,
-        declared: list[Meaning | None],
-        control: Control,
-    ) -> "Evidence":
-        """From the strokes, and the meanings that the user gave."""
-        device, grid, count = appearance.device, appearance.grid, len(declared)
-        examples, cells = Examples.of(strokes.labels, strokes.positions, grid), math.prod(grid.shape)
-        measures, blended = device.empty(len(_SIGNS), count, *grid.shape), device.empty(count, *grid.shape)
-        probabilities, distances = measures[:3], measures[3:]
-        winners = appearance.classify(examples, probabilities[0], probabilities[1])
-        match_colours(device, appearance.colours, examples, probabilities[2])
-        control.report(0.4)
-        intent = Intent.of(examples, grid.pixel_spacing, device.to_host(winners), declared)
-        if intent.unwanted is not None:
-            _rule_out(device, probabilities, winners, intent.unwanted)
-        control.report(0.5)
-        device.run(_blend, -(-cells // TILE), *probabilities, count, cells, blended)
-        seeds = strokes.labels * cells + grid.cells_around(strokes.positions)[0]
-        position.measure(blended, seeds, intent.surrounding, distances)
-        return cls(device, measures, _label_terms(device, blended), intent)
 
     def weigh(self, first: NDArray[np.float64], final: NDArray[np.float64], guess: Floats, costs: Floats) -> None:
         """Fill in the probabilities under the first weights, and the costs under the final ones.
@@ -70,24 +37,28 @@ class Evidence:
         """
         xp, (terms, labels), cells = self.device.xp, self.measures.shape[:2], guess[0].size
         factors = [
-            np.column_stack([w[:, :terms], (w[:, terms:] * self.label_terms).sum(axis=1)]) for w in (-first, final)
+            np.column_stack([w[:, :terms], (w[:, MEASURES:] * self.label_terms).sum(axis=1)]) for w in (-first, final)
         ]
         tables = *xp.array([_SIGNS, _OFFSETS], np.float32), *xp.asarray(np.array(factors, np.float32))
         self.device.run(_weigh, -(-cells // TILE), self.measures, terms, labels, cells, *tables, guess, costs)
 
 
-def _rule_out(device: Device, probabilities: Floats, winners: Shorts, unwanted: NDArray[np.bool_]) -> None:
-    """In the unwanted cells, share out the winner's probability among the other labels."""
-    xp, labels = device.xp, probabilities.shape[1]
-    probabilities *= ~(xp.asarray(unwanted) & (winners == xp.arange(labels)[:, None, None, None]))
-    probabilities /= probabilities.sum(axis=1, keepdims=True)
+def blend(device: Device, probabilities: Floats) -> Floats:
+    """One set of probabilities from the three."""
+    blended = device.empty(*probabilities.shape[1:])
+    device.run(_blend, -(-blended[0].size // TILE), *probabilities, len(blended), blended[0].size, blended)
+    return blended
 
 
-def _label_terms(device: Device, probabilities: Floats) -> NDArray[np.float64]:
+def label_sums(device: Device, blended: Floats) -> NDArray[np.float64]:
+    """The sums of each label's probabilities, and of their squares."""
+    flat = blended.reshape(len(blended), -1)
+    return device.to_host(device.xp.stack([flat.sum(axis=1), (flat * flat).sum(axis=1)])).astype(np.float64)
+
+
+def label_terms(sums: NDArray[np.float64]) -> NDArray[np.float64]:
     """The classifiers take all labels to be equally common, and favour one that they only half recognise."""
-    flat = probabilities.reshape(len(probabilities), -1)
-    sums = device.to_host(device.xp.stack([flat.sum(axis=1), (flat * flat).sum(axis=1)]))
-    sizes, squares = sums.astype(np.float64) + 1
+    sizes, squares = sums + 1
     terms: NDArray[np.float64] = -np.log(np.column_stack([sizes, (squares / sizes) ** 3]))
     terms -= terms.min(axis=0)
     return terms

@@ -1,5 +1,6 @@
 """The stroke pixels that the model learns from, and variants that stand for what strokes leave out."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -7,10 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_scribbleseg.solver.default_model.features import GRAIN, SHAPES, SIGMAS, Features
+from napari_scribbleseg.solver.default_model.features import GRAIN, SHAPES, SIGMAS
 from napari_scribbleseg.solver.default_model.grid import Grid
 from napari_scribbleseg.solver.kernels.device import Device
 from napari_scribbleseg.solver.kernels.lanes import Floats, Ints
+from napari_scribbleseg.solver.strokes import Strokes
 
 COUNT = 4000
 """A multiple of `lanes.ROW`."""
@@ -24,7 +26,7 @@ _SURE_SWAP = 30.0  # A scale is another example's with a chance of its sigma ove
 
 @dataclass(frozen=True, eq=False)
 class Examples:
-    """Equally many pixels of each label, at even steps through its strokes, sorted by label."""
+    """Stroke pixels on one grid, sorted by label."""
 
     labels: Ints
     positions: NDArray[np.intp]
@@ -32,15 +34,26 @@ class Examples:
     """See `Grid.cells_around`."""
 
     @classmethod
-    def of(cls, labels: NDArray[np.intp], positions: NDArray[np.intp], grid: Grid) -> "Examples":
-        """Choose among all marked pixels, which come in C order."""
+    def of(cls, strokes: Strokes, grid: Grid) -> "Examples":
+        """Equally many pixels of each label, at even steps through its strokes."""
+        return cls.among([strokes], [grid])[0]
+
+    @classmethod
+    def among(cls, strokes: Sequence[Strokes], grids: Sequence[Grid]) -> list["Examples"]:
+        """The same from several images together, as each image's share. Their strokes number the labels alike."""
+        labels, ends = np.concatenate([own.labels for own in strokes]), np.cumsum([len(own.labels) for own in strokes])
         sizes = np.bincount(labels)
         fractions, wanted = np.modf((np.arange(COUNT) + 0.5) * len(sizes) / COUNT)
         wanted = wanted.astype(np.int64)
         ranks = (sizes.cumsum() - sizes)[wanted] + (fractions * sizes[wanted]).astype(np.intp)
         picked = np.argsort(labels.astype(np.uint16), kind="stable")[ranks]
-        chosen = positions[:, _inwards(picked, labels, positions, grid)]
-        return cls(wanted, chosen, grid.cells_around(chosen))
+        shares = []
+        for own, grid, end in zip(strokes, grids, ends, strict=True):
+            start = end - len(own.labels)
+            inside = (start <= picked) & (picked < end)
+            chosen = own.positions[:, _inwards(picked[inside] - start, own.labels, own.positions, grid)]
+            shares.append(cls(wanted[inside], chosen, grid.cells_around(chosen)))
+        return shares
 
     def read(self, device: Device, volumes: Floats) -> Floats:
         """The values at the examples, in place of the volumes' last three axes."""
@@ -53,7 +66,7 @@ def _inwards(
     picked: NDArray[np.intp], labels: NDArray[np.intp], positions: NDArray[np.intp], grid: Grid
 ) -> NDArray[np.intp]:
     """Trade marked pixels on the rim of a wide stroke for ones further in, so that the brush's size hardly matters."""
-    shape = positions.max(axis=1) + 1 + _RIM
+    shape = positions.max(axis=1, initial=0) + 1 + _RIM
     places = np.ravel_multi_index(tuple(positions), shape)
     for axis in np.flatnonzero(np.array(grid.strides) > 1):
         wanted = places[picked] + np.array([[-_RIM], [_RIM]]) * shape[axis + 1 :].prod()
@@ -63,12 +76,12 @@ def _inwards(
     return picked
 
 
-def varied(device: Device, features: Features, values: Floats) -> Floats:
+def varied(device: Device, values: Floats) -> Floats:
     """The examples' features as if from smaller, dimmer or brighter objects, or from nearer a boundary.
 
     People paint the middle of large, clear objects. At a boundary, the wide scales see something else.
     """
-    draws = _draws(device.xp, features.means.shape[1])
+    draws = _draws(device.xp, values.shape[1])
     values = values.copy()
     shrunk = draws.shrink * (values[1:] - values[:-1])
     shrunk[:, GRAIN] = 0

@@ -1,7 +1,11 @@
 """What each cell looks like, at five scales."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
 
 from napari_scribbleseg.solver.default_model.blur import blur, load_clamped
 from napari_scribbleseg.solver.default_model.grid import Grid
@@ -16,6 +20,9 @@ SHAPES = 4
 GRAIN = -SHAPES - 1
 """The index of the first colour's log energy in fine detail. The smoothed colours come before it."""
 
+MOST_COLOURS = 3
+"""Those that count one by one, outside the filter bank."""
+
 _GRAIN_FLOOR = 2e-5
 _LEAST_SPREAD = 1e-3
 _SAMPLE_SIZE = 4096
@@ -25,11 +32,12 @@ _SAMPLE_SIZE = 4096
 class Features:
     """A filter bank. Derivatives are in units of their scale, so a shrunken object shows the same ones a scale down."""
 
+    device: Device
+    grid: Grid
     values: Floats
     """By scale, kind, z, y and x."""
-    means: Floats
-    """By scale and kind."""
-    spreads: Floats
+    colours: Floats
+    """The first few, hardly smoothed."""
 
     @classmethod
     def of(cls, colours: Floats, detail: Image, grid: Grid) -> "Features":
@@ -47,9 +55,23 @@ class Features:
         for kinds, sigma in zip(values, SIGMAS, strict=True):
             xp.log(kinds[GRAIN] + _GRAIN_FLOOR, out=kinds[GRAIN])
             _describe_shapes(device, kinds[0], sigma, grid, kinds[-SHAPES:])
-        cells = values.reshape(*values.shape[:2], -1)
+        return cls(device, grid, values, grid.thinned(device, detail.channels[:MOST_COLOURS]))
+
+    @cached_property
+    def moments(self) -> Floats:
+        """The means and variances of a sample, by scale and kind, on the host."""
+        xp, cells = self.device.xp, self.values.reshape(*self.values.shape[:2], -1)
         sample = cells.take(xp.asarray(even_sample(cells.shape[2], _SAMPLE_SIZE)), axis=2)
-        return cls(values, sample.mean(axis=2), sample.std(axis=2) + _LEAST_SPREAD)
+        return self.device.to_host(xp.stack([sample.mean(axis=2), sample.var(axis=2)]))
+
+
+def means_and_spreads(banks: Sequence[Features]) -> tuple[Floats, Floats]:
+    """Of each feature, over the cells of all the banks."""
+    means, variances = np.stack([bank.moments for bank in banks], axis=1)
+    sizes = [math.prod(bank.grid.shape) for bank in banks]
+    mean = np.average(means, 0, sizes)
+    spread = np.sqrt(np.average(variances + (means - mean) ** 2, 0, sizes)) + _LEAST_SPREAD
+    return mean.astype(np.float32).ravel(), spread.astype(np.float32).ravel()
 
 
 def _more(sigma: float, wanted: float) -> float:

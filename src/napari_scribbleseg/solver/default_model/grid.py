@@ -24,9 +24,12 @@ class Grid:
 
     @classmethod
     def of(cls, image: Image) -> "Grid":
+        """The grid that suits the image."""
+        return cls.over(image, strides_for(image.channels.shape[1:], image.spacing))
+
+    @classmethod
+    def over(cls, image: Image, strides: tuple[int, ...]) -> "Grid":
         """The grid that leaves no pixel beyond its last cell."""
-        axes = list(zip(image.channels.shape[1:], image.spacing, strict=True))
-        strides = tuple(2 if length >= _SHORTEST_HALVED and step < _THICKEST_HALVED else 1 for length, step in axes)
         return cls(tuple(map(cell_count, image.channels.shape[1:], strides)), strides, image.spacing)
 
     @property
@@ -46,6 +49,12 @@ class Grid:
         return np.array(
             [np.ravel_multi_index(tuple((positions + ahead) // strides), self.shape) for ahead in (0, strides - 1)]
         )
+
+
+def strides_for(shape: tuple[int, ...], spacing: tuple[float, ...]) -> tuple[int, ...]:
+    """The pixels from one cell to the next, in a volume of this shape."""
+    axes = zip(shape, spacing, strict=True)
+    return tuple(2 if length >= _SHORTEST_HALVED and step < _THICKEST_HALVED else 1 for length, step in axes)
 
 
 def cell_count(length: int, stride: int) -> int:

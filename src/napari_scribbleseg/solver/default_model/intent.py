@@ -1,15 +1,14 @@
 """What the strokes' arrangement says about the user's aim."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial.distance import cdist
-from skimage.measure import label as connected_parts
 
 from napari_scribbleseg.solver.default_model.examples import COUNT, Examples
-from napari_scribbleseg.solver.kernels.lanes import Shorts
 from napari_scribbleseg.solver.settings import Meaning
 
 Shares = NDArray[np.float64]
@@ -36,27 +35,26 @@ class Intent:
     surrounding: Shares
     """How far the strokes lie around all others, as a background's do."""
     meanings: list[Meaning]
-    unwanted: NDArray[np.bool_] | None
-    """The cells that look like a label declared as one object, but are not connected to its strokes."""
 
     @classmethod
     def of(
-        cls, examples: Examples, spacing: tuple[float, ...], winners: Shorts, declared: list[Meaning | None]
+        cls,
+        examples: Examples,
+        spacing: tuple[float, ...],
+        marked: Sequence[NDArray[np.intp]],
+        declared: Sequence[Meaning | None],
     ) -> "Intent":
-        """From the label that each cell looks like, on the host, and the meanings that the user gave."""
-        parts = connected_parts(winners, background=-1, connectivity=1)
-        cells = examples.cells[0]
-        agreeing = winners.take(cells) == examples.labels
-        marked = [parts.take(cells[agreeing & (examples.labels == label)]) for label in range(len(declared))]
-        single = np.array([given == "object" for given in declared])
-        scatters = np.where(single, 0, [_scatter(own) for own in marked])
-        alike = 1.0 if "alike" in declared else float(_ramp(scatters, _SCATTER).max())
-        unwanted = single[winners] & ~np.isin(parts, np.concatenate(marked)) if single.any() else None
+        """From the parts that each label's examples lie in, and the meanings that the user gave."""
+        alike = alike_share(marked, declared)
         step = COUNT // max(_POINTS, len(declared) * 2)
         points, labels = examples.positions[:, ::step].T.astype(np.float64) * spacing, examples.labels[::step]
         surrounding = _ramp(_relative_spreads(points, labels), _SURROUNDING) * (1 - alike)
-        meanings = [given or ("alike" if alike > _CALLED_ALIKE else "object") for given in declared]
-        return cls(alike, _ramp(_log_clearances(points, labels), _LOG_CLEARANCE), surrounding, meanings, unwanted)
+        return cls(alike, _ramp(_log_clearances(points, labels), _LOG_CLEARANCE), surrounding, meant(alike, declared))
+
+    @classmethod
+    def all_alike(cls, labels: int) -> "Intent":
+        """For an image without strokes."""
+        return cls(1.0, np.zeros(labels), np.zeros(labels), ["alike"] * labels)
 
     @property
     def regimes(self) -> Shares:
@@ -75,6 +73,19 @@ class Intent:
     def smoothness(self) -> float:
         """The factor on the perimeter. Many small objects and thin layers bear less than one loosely marked object."""
         return float((self.regimes.mean(axis=0) * _SMOOTHNESS).sum())
+
+
+def alike_share(marked: Sequence[NDArray[np.intp]], declared: Sequence[Meaning | None]) -> float:
+    """See `Intent.alike`."""
+    scatters = np.array(
+        [0 if given == "object" else _scatter(own) for own, given in zip(marked, declared, strict=True)]
+    )
+    return 1.0 if "alike" in declared else float(_ramp(scatters, _SCATTER).max())
+
+
+def meant(alike: float, declared: Sequence[Meaning | None]) -> list[Meaning]:
+    """Each label's meaning, as declared or else as inferred."""
+    return [given or ("alike" if alike > _CALLED_ALIKE else "object") for given in declared]
 
 
 def _ramp(values: NDArray[np.float64], bounds: tuple[float, float]) -> Shares:

@@ -28,7 +28,6 @@ from napari_scribbleseg.solver.kernels.lanes import (
 )
 from napari_scribbleseg.solver.tiles import TILE
 
-MOST_COLOURS = 3
 _SPAN = 16 * TILE
 _GLOBAL_SHARE = 0.05  # Of a neighbourhood. Where a label is absent, it has its colours in the whole image.
 _LEAST_VARIANCE = 0.02
@@ -44,10 +43,14 @@ class LocalColours:
     """Flat, and by label within each of: the cost, the log determinant, and a mean and a precision for each colour."""
     weights: Floats
     """By label, the factor on the colours' cost."""
+    totals: Floats
+    """By label, the sums over the whole image of its share, and of that times each colour and its square."""
 
     @classmethod
-    def of(cls, evidence: Evidence, grid: Grid, colours: Floats, weights: Weights) -> "LocalColours":
-        """From the colours at the cells."""
+    def of(
+        cls, evidence: Evidence, grid: Grid, colours: Floats, weights: Weights, totals: Floats | None = None
+    ) -> "LocalColours":
+        """From the colours at the cells. A block is given the `totals` of its whole image."""
         device, xp, regimes = evidence.device, evidence.device.xp, evidence.intent.regimes
         first, final = (np.einsum("lr,tr->lt", regimes, table) for table in weights)
         labels, cells = len(regimes), math.prod(grid.shape)
@@ -58,11 +61,11 @@ class LocalColours:
         spans = -(-cells // _SPAN)
         sums = xp.zeros((len(moments), labels, spans))
         device.run(_moments, labels * spans, colours, len(colours), labels, cells, spans, moments, sums)
-        totals = sums.sum(axis=2).astype(np.float32)
+        totals = (sums.sum(axis=2) if totals is None else xp.asarray(totals)).astype(np.float32)
         moments = blur(device, moments, evidence.intent.neighbourhood, grid.spacing)
         support, colour = xp.asarray(np.ascontiguousarray(final[:, -2:].T, np.float32))
         device.run(_gaussians, -(-cells // TILE), moments, totals, len(colours), labels, cells, support, maps)
-        return cls(grid, maps, colour)
+        return cls(grid, maps, colour, totals)
 
     def costs(self, device: Device, colours: Floats, origin: tuple[int, ...]) -> Floats:
         """For the pixels of a block, the costs of each label."""

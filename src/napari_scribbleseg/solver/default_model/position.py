@@ -1,15 +1,18 @@
 """How far each cell lies from each label's strokes, by three measures of a path."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
+from napari_scribbleseg.solver.default_model.features import GRAIN, Features
 from napari_scribbleseg.solver.default_model.grid import Grid
 from napari_scribbleseg.solver.default_model.sweeps import FAR, sweep
 from napari_scribbleseg.solver.kernels.device import Device
 from napari_scribbleseg.solver.kernels.lanes import STRIDE, Floats, load_some, maximum, store_some
+from napari_scribbleseg.solver.strokes import Strokes
 from napari_scribbleseg.solver.tiles import TILE
 
 # What a pixel's length adds to each measure, so that nearer strokes win where nothing lies in the way.
@@ -17,6 +20,10 @@ _EDGE_DRAG = 0.02
 _CHANGE_DRAG = 0.001
 _STRANGE_DRAG = 0.002
 _BORDER_HANDICAP = 3.0
+_PATH_SCALES = slice(1, 3)  # Paths see edges in the mean of these: fine enough for outlines, too coarse for speckle.
+
+Face = tuple[int, int]
+"""An axis, and 0 or -1 for its first or last plane."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,30 +34,52 @@ class Position:
     grid: Grid
     edge_steps: Floats
     """By axis and cell, the step to the next cell. It grows with the square of the change in colour."""
+    scale: float
+    """The change in colour that is typical of a step."""
 
     @classmethod
-    def of(cls, device: Device, grid: Grid, colours: Floats, strengths: tuple[float, ...]) -> "Position":
-        """From smoothed colours on the grid."""
-        xp = device.xp
+    def of(cls, features: Features, strengths: tuple[float, ...], scale: float | None = None) -> "Position":
+        """The scale is the mean change in this image, unless it is given."""
+        device, xp, grid = features.device, features.device.xp, features.grid
+        colours = features.values[_PATH_SCALES, :GRAIN].mean(axis=0)
         squares, spacing = xp.zeros((3, *grid.shape), np.float32), xp.array(grid.spacing, np.float32)
         for axis in np.flatnonzero(np.array(grid.shape) > 1).tolist():
             for colour, strength in zip(colours, strengths, strict=True):
                 change = xp.diff(colour, axis=axis)
                 change *= change
                 squares[axis][(*[slice(None)] * axis, slice(-1))] += (strength / grid.spacing[axis]) ** 2 * change
-        squares /= xp.sqrt(squares.sum(axis=0)).mean() ** 2 + 1e-12
+        scale = float(xp.sqrt(squares.sum(axis=0)).mean()) if scale is None else scale
+        squares /= scale**2 + 1e-12
         squares += _EDGE_DRAG
         squares *= spacing[:, None, None, None]
-        return cls(device, grid, squares)
+        return cls(device, grid, squares, scale)
 
-    def measure(
-        self, probabilities: Floats, seeds: NDArray[np.intp], border_claims: NDArray[np.float64], distances: Floats
+    def start(
+        self,
+        distances: Floats,
+        strokes: Strokes,
+        border_claims: NDArray[np.float64],
+        border: Iterable[Face],
+        handicaps: Floats | None = None,
     ) -> None:
-        """Fill in the distances by measure, label and cell.
+        """Set the distances, by measure, label and cell, to 0 at the strokes, or to a handicap by measure and label.
+
+        A label with a claim on the border, from 0 to 1, also starts from there when edges are counted.
+        """
+        xp = self.device.xp
+        distances.fill(FAR)
+        for axis, end in border:
+            for label in np.flatnonzero(border_claims).tolist():
+                distances[0, label].swapaxes(0, axis)[end] = min(_BORDER_HANDICAP / border_claims[label] ** 2, FAR)
+        seeds = strokes.labels * math.prod(self.grid.shape) + self.grid.cells_around(strokes.positions)[0]
+        values = 0 if handicaps is None else xp.asarray(handicaps[:, strokes.labels])
+        distances.reshape(3, -1)[:, xp.asarray(seeds)] = values
+
+    def measure(self, probabilities: Floats, distances: Floats) -> None:
+        """Spread the distances from where they start.
 
         The measures are the image's edges that a path crosses, the changes in `probabilities` along it, and its length
-        through cells that do not look like the label. `seeds` are flat indices into one measure's volumes. A label with
-        a claim on the border, from 0 to 1, also starts from there when edges are counted.
+        through cells that do not look like the label.
         """
         device, xp, labels, cells = self.device, self.device.xp, len(probabilities), math.prod(self.grid.shape)
         steps = device.empty(3, 2 + labels, *self.grid.shape)
@@ -58,18 +87,13 @@ class Position:
             steps[axis, 0], neighbour = self.edge_steps[axis], math.prod(self.grid.shape[axis + 1 :])
             volumes = probabilities, labels, cells, neighbour, self.grid.spacing[axis], steps[axis, 1:]
             device.run(_appearance_steps, -(-cells // TILE), *volumes)
-        distances.fill(FAR)
-        for label in np.flatnonzero(border_claims).tolist():
-            self._fill_border(distances[0, label], _BORDER_HANDICAP / border_claims[label] ** 2)
-        distances.reshape(3, -1)[:, xp.asarray(seeds)] = 0
         metrics = xp.array([0] * labels + [1] * labels + list(range(2, 2 + labels)), np.int64)
         sweep(device, distances.reshape(-1, *self.grid.shape), steps, metrics)
 
-    def _fill_border(self, volume: Floats, value: float) -> None:
-        """The border is that of the two longest axes in cells, as objects often run through a stack of slices."""
-        for axis in np.argsort(self.grid.shape, kind="stable")[1:].tolist():
-            if self.grid.shape[axis] > 1:
-                volume.swapaxes(0, axis)[:: self.grid.shape[axis] - 1] = min(value, FAR)
+
+def border_of(shape: tuple[int, ...]) -> list[Face]:
+    """Only the two longest axes in cells have a border, as objects often run through a stack of slices."""
+    return [(axis, end) for axis in np.argsort(shape, kind="stable")[1:].tolist() if shape[axis] > 1 for end in (0, -1)]
 
 
 def _appearance_steps(

@@ -1,11 +1,12 @@
 """Each label's probability from the colour of one cell, trusted as far as colour alone tells the strokes apart."""
 
+from dataclasses import dataclass, replace
+
 import numpy as np
 
-from napari_scribbleseg.solver.default_model.examples import Examples
 from napari_scribbleseg.solver.default_model.softmax import softmax_in_place
 from napari_scribbleseg.solver.kernels.device import Device
-from napari_scribbleseg.solver.kernels.lanes import STRIDE, Floats, load_some, log, store_some
+from napari_scribbleseg.solver.kernels.lanes import STRIDE, Floats, Ints, load_some, log, store_some
 from napari_scribbleseg.solver.tiles import TILE
 
 _LEAST_VARIANCE = 0.01
@@ -13,22 +14,30 @@ _FREEDOM = 3  # Of Student's t, whose long tails forgive a colour that no stroke
 _DISTRUST = 2
 
 
-def match_colours(device: Device, colours: Floats, examples: Examples, out: Floats) -> None:
-    """Fill in the probabilities by label and cell."""
-    xp, labels, seen = device.xp, len(out), examples.read(device, colours)
-    sizes, values = np.bincount(examples.labels), device.to_host(seen)
-    means, squares = (np.add.reduceat(v, sizes.cumsum() - sizes, axis=1) / sizes for v in (values, values * values))
-    variances = np.maximum(squares - means * means, 0) + _LEAST_VARIANCE
-    shapes = xp.asarray(np.array([means, 1 / (_FREEDOM * variances), np.log(variances)], np.float32))
+@dataclass(frozen=True, eq=False)
+class StrokeColours:
+    """Student's t for each colour and label, on the host."""
 
-    def evaluate(points: Floats, trust: float, result: Floats) -> None:
-        count = result[0].size
-        device.run(_match, -(-count // TILE), points, len(points), count, *shapes, labels, trust, result)
+    means: Floats
+    variances: Floats
+    trust: float = 1.0
 
-    on_strokes = device.empty(labels, len(examples.labels))
-    evaluate(seen, 1, on_strokes)
-    right = device.to_host(on_strokes)[examples.labels, np.arange(len(examples.labels))].mean()
-    evaluate(colours, max((right * labels - 1) / (labels - 1), 0) ** _DISTRUST, out)
+    @classmethod
+    def learn(cls, device: Device, seen: Floats, labels: Ints) -> "StrokeColours":
+        """From the examples' colours and labels."""
+        sizes, values = np.bincount(labels), device.to_host(seen)
+        means, squares = (np.array([np.bincount(labels, row) for row in v]) / sizes for v in (values, values * values))
+        variances = np.maximum(squares - means * means, 0) + _LEAST_VARIANCE
+        trusted, on_strokes = cls(*np.array([means, variances], np.float32)), device.empty(len(sizes), len(labels))
+        trusted.match(device, seen, on_strokes)
+        right = float(device.to_host(on_strokes)[labels, np.arange(len(labels))].mean())
+        return replace(trusted, trust=max((right * len(sizes) - 1) / (len(sizes) - 1), 0) ** _DISTRUST)
+
+    def match(self, device: Device, colours: Floats, out: Floats) -> None:
+        """Fill in the probabilities by label and cell."""
+        shapes = device.xp.asarray(np.array([self.means, 1 / (_FREEDOM * self.variances), np.log(self.variances)]))
+        cells = out[0].size
+        device.run(_match, -(-cells // TILE), colours, len(colours), cells, *shapes, len(out), self.trust, out)
 
 
 def _match(
