@@ -25,7 +25,8 @@ contributions:
     - command: napari-scribbleseg.read
       accepts_directories: true
       filename_patterns:
-        ["*.tif", "*.tiff", "*.nii", "*.nii.gz", "*.nrrd", "*.nhdr", "*.dcm", "*.ima", "*.png", "*.jpg", "*.jpeg"]
+        ["*.tif", "*.tiff", "*.btf", "*.tf8", "*.zarr", "*.nii", "*.nii.gz", "*.nrrd", "*.nhdr", "*.dcm", "*.ima",
+         "*.png", "*.jpg", "*.jpeg"]
   writers:
     - command: napari-scribbleseg.write_labels
       display_name: Labels with geometry

@@ -3,6 +3,7 @@
 import numpy as np
 import pydicom
 import SimpleITK
+import zarr
 from pydicom.uid import CTImageStorage, ExplicitVRLittleEndian, generate_uid
 from scipy.spatial.transform import Rotation
 
@@ -63,3 +64,18 @@ def assert_same_grid(path, source):
     assert found.GetSize() == wanted.GetSize()
     for part in "GetSpacing", "GetOrigin", "GetDirection":
         np.testing.assert_allclose(getattr(found, part)(), getattr(wanted, part)(), atol=2e-5, err_msg=part)
+
+
+def write_ome_zarr(path, pixels, axes, *, version="0.4", scale=None, chunks="auto", levels=1, more=None, **multiscale):
+    """As the specification has it. Lengths are in micrometres, and each level has every other pixel of y and x."""
+    kinds = {"t": {"type": "time", "unit": "second"}, "c": {"type": "channel"}}
+    group, datasets = zarr.open_group(path, mode="a", zarr_format=2 if version == "0.4" else 3), []
+    for level in range(levels):
+        strides = [2**level if axis in "yx" else 1 for axis in axes]
+        group.create_array(f"s{level}", data=pixels[tuple(np.s_[::n] for n in strides)], chunks=chunks)
+        steps = np.multiply(scale or 1.0, strides).tolist()
+        datasets.append({"path": f"s{level}", "coordinateTransformations": [{"type": "scale", "scale": steps}]})
+    described = [{"name": axis} | kinds.get(axis, {"type": "space", "unit": "micrometer"}) for axis in axes]
+    ome = {"multiscales": [{"version": version, "axes": described, "datasets": datasets} | multiscale]} | (more or {})
+    group.attrs.update(ome if version == "0.4" else {"ome": ome | {"version": version}})
+    return path

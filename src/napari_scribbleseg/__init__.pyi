@@ -1,6 +1,6 @@
 from .io.exports import write_image, write_labels
 from .io.geometry import Geometry
-from .io.images import read_again, read_image, read_labels
+from .io.images import open_image, open_labels, read_again, read_image, read_labels
 from .io.nnunet import write_nnunet_case
 from .io.picture import Picture
 from .io.project import Project, load_project, save_project
@@ -53,6 +53,8 @@ __all__ = [
     "load_project",
     "load_rules",
     "measure_labels",
+    "open_image",
+    "open_labels",
     "read_again",
     "read_image",
     "read_labels",

@@ -179,13 +179,15 @@ def test_a_small_file_that_declares_a_huge_array_is_refused(tmp_path):
     header = nibabel.Nifti1Header()
     header.set_data_shape((30000, 30000, 30000))
     (tmp_path / "a.nii.gz").write_bytes(gzip.compress(header.binaryblock + bytes(100)))
-    (tmp_path / "a.nrrd").write_text("NRRD0004\ntype: short\ndimension: 3\nsizes: 90000 90000 90000\nencoding: raw\n\n")
+    (tmp_path / "a.nrrd").write_text(
+        "NRRD0004\ntype: short\ndimension: 3\nsizes: 90000 90000 90000\nendian: big\nencoding: gz\n\n"
+    )
     tifffile.imwrite(tmp_path / "a.tif", STACK[0, 0, 0], metadata=None)
     with tifffile.TiffFile(tmp_path / "a.tif", mode="r+") as file:
         for tag in "ImageWidth", "ImageLength", "RowsPerStrip":
             file.pages.first.tags[tag].overwrite(2**24)
     for path in tmp_path.iterdir():
-        with pytest.raises(ValueError, match="more memory than is free"):
+        with pytest.raises(ValueError, match=r"more memory than is free|cut short"):
             read_image(path)
 
 

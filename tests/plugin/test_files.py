@@ -4,12 +4,22 @@ import numpy as np
 import pytest
 import SimpleITK
 import tifffile
+import zarr
 from napari.layers import Image, Labels
 
 from napari_scribbleseg import read_image, read_labels, write_labels
 from napari_scribbleseg.plugin.placing import geometry_of
 from napari_scribbleseg.plugin.reading import get_reader
-from sample_files import OBLIQUE, SPACING, assert_same_grid, itk_read, volume, write_oblique, write_series
+from sample_files import (
+    OBLIQUE,
+    SPACING,
+    assert_same_grid,
+    itk_read,
+    volume,
+    write_oblique,
+    write_ome_zarr,
+    write_series,
+)
 
 PLUGIN = "napari-scribbleseg"
 
@@ -77,3 +87,21 @@ def test_a_scale_and_a_time_axis_that_the_user_sets_are_taken():
 
 def test_stacks_and_other_folders_are_left_to_napari(tmp_path):
     assert get_reader(["a.tif", "b.tif"]) is get_reader(str(tmp_path)) is None
+
+
+def test_ome_zarr_opens_as_multiscale_layers_with_its_labels(open_file, tmp_path):
+    pixels, path = volume((2, 4, 16, 16)), tmp_path / "a.ome.zarr"
+    write_ome_zarr(path, pixels, "czyx", scale=[1, 2, 0.5, 0.5], levels=2)
+    zarr.open_group(path / "labels", mode="a", zarr_format=2).attrs["labels"] = ["cells"]
+    write_ome_zarr(path / "labels/cells", pixels[0] % 7, "zyx", scale=[2, 0.5, 0.5], levels=2, more={"image-label": {}})
+    layers = open_file(path)
+    assert [type(layer) for layer in layers] == [Image, Image, Labels]
+    for layer, wanted in zip(layers, [*pixels, pixels[0] % 7], strict=True):
+        assert (layer.multiscale, layer.scale.tolist()) == (True, [2, 0.5, 0.5])
+        np.testing.assert_array_equal(layer.data[1], wanted[:, ::2, ::2])
+
+
+def test_a_volume_beyond_the_memory_opens_unread(open_file, tmp_path):
+    zarr.create_array(tmp_path / "a.zarr", shape=(2**20, 512, 512), chunks=(64, 512, 512), dtype="u2")[9, 2, 3] = 5
+    (layer,) = open_file(tmp_path / "a.zarr")
+    assert (layer.data.shape, np.asarray(layer.data[9, 2, 3])) == ((2**20, 512, 512), 5)

@@ -29,3 +29,15 @@ def as_labels(labels: ArrayLike, *, at_least: type[np.unsignedinteger] = np.uint
     if not could_be_labels(values):
         raise ValueError("Labels are whole numbers from 0 up, but these hold others. Choose a label map, not an image.")
     return values.astype(np.promote_types(np.min_scalar_type(int(values.max())), at_least), order="C", copy=False)
+
+
+def as_lazy_labels(labels: Any) -> Any:
+    """A dask array in the unsigned type of its width. A block that holds other numbers raises as it is read."""
+    if labels.dtype.kind == "u":
+        return labels
+    dtype = np.dtype(f"u{labels.dtype.itemsize}")
+    return labels.map_blocks(_as_type, dtype, meta=np.empty((0,) * labels.ndim, dtype))
+
+
+def _as_type(block: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
+    return as_labels(block).astype(dtype, casting="safe") if block.size else block.astype(dtype)

@@ -1,21 +1,12 @@
 """What an image file holds."""
 
-import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import psutil
-from numpy.typing import DTypeLike, NDArray
-
 from napari_scribbleseg.io.geometry import Geometry
 from napari_scribbleseg.io.records import Record
-
-
-class UnreadableError(ValueError):
-    """A reader's own refusal, whose message already names the cause and the way out."""
 
 
 class ImageSource(Record):
@@ -32,8 +23,8 @@ class ImageSource(Record):
 class Picture:
     """An image or a label map, with what its file says about it. It holds nothing about a patient."""
 
-    channels: NDArray[Any]
-    """The pixels: one array of the geometry's shape for each channel."""
+    channels: Any
+    """The pixels, with the shape (channels, *geometry.shape): in NumPy from `read_image`, in dask from `open_image`."""
     geometry: Geometry
     name: str = ""
     channel_names: tuple[str, ...] = ()
@@ -46,27 +37,9 @@ class Picture:
     series_names: tuple[str, ...] = ()
     """All images that the file or folder holds, if there are several."""
     source: ImageSource = field(default_factory=ImageSource)
-
-
-def require_memory(shape: Sequence[int], dtype: DTypeLike) -> None:
-    """Refuse, before it is read, an array that could not be held in memory."""
-    needed = math.prod(int(length) for length in shape) * np.dtype(dtype).itemsize
-    if needed > psutil.virtual_memory().available:
-        raise UnreadableError(
-            f"It declares an array of shape {tuple(map(int, shape))}, which takes {needed / 2**30:,.1f} GiB, more "
-            "memory than is free. If that size is right, crop or downsample the image first."
-        )
-
-
-def require_series(series: int, names: Sequence[str]) -> None:
-    """Refuse the index of a series that is not there."""
-    if not 0 <= series < len(names):
-        raise UnreadableError(f"It has no series {series}. Choose one from 0 to {len(names) - 1}.")
-
-
-def channels_first(pixels: NDArray[Any], axes: str) -> tuple[NDArray[Any], str]:
-    """Order the axes as CTZYX, and return those after C. Every C in `axes` is merged into the one in front."""
-    order = sorted(range(len(axes)), key=lambda axis: "CTZYX".index(axes[axis]))
-    ordered = pixels.transpose(order)
-    kept = "".join(axes[axis] for axis in order).lstrip("C")
-    return ordered.reshape(-1, *ordered.shape[-len(kept) :]), kept
+    coarser: tuple[Any, ...] = ()
+    """From `open_image`, the file's downsampled levels, finest first, each with the axes of `channels`."""
+    stored: Any = None
+    """From `open_image`, what lies under `channels`. A slice of it reads just that, without a task graph."""
+    label_images: tuple[Path, ...] = ()
+    """The label maps that an OME-Zarr image holds."""

@@ -14,8 +14,9 @@ from pydantic import NonNegativeInt
 
 from napari_scribbleseg.io.atomic import replacing
 from napari_scribbleseg.io.geometry import Geometry
-from napari_scribbleseg.io.picture import ImageSource, require_memory
+from napari_scribbleseg.io.picture import ImageSource
 from napari_scribbleseg.io.records import Document, loading
+from napari_scribbleseg.io.refusals import require_memory
 from napari_scribbleseg.io.sparse import SparseLabels
 from napari_scribbleseg.io.statements import AnyStatement, LabelId, Statement
 from napari_scribbleseg.solver.settings import Meaning, Settings

@@ -10,8 +10,10 @@ from napari_scribbleseg.io.geometry import Geometry
 _PIXEL_TOLERANCE = 0.05
 
 
-def regridded(labels: NDArray[Any], own: Geometry, onto: Geometry) -> NDArray[Any]:
+def regridded(labels: NDArray[Any], own: Geometry, onto: Geometry | None) -> NDArray[Any]:
     """Undo a crop, flips and a change of axis order. Without two placements, only the shapes can be compared."""
+    if onto is None:
+        return labels
     if not (own.placement and onto.placement and own.axes == onto.axes == "ZYX"):
         if labels.squeeze().shape == tuple(length for length in onto.shape if length > 1):
             return labels.reshape(onto.shape)
@@ -28,7 +30,7 @@ def regridded(labels: NDArray[Any], own: Geometry, onto: Geometry) -> NDArray[An
             f"The labels, of shape {own.shape}, do not lie on the pixels of the image, of shape {onto.shape}: their "
             "spacing, origin or direction differs. Choose the labels of this image, or resample them onto it first."
         )
-    turned = np.flip(labels.transpose(np.abs(turn).argmax(axis=1)), tuple(np.flatnonzero(turn.sum(axis=1) < 0)))
-    placed = np.zeros(onto.shape, labels.dtype)
-    placed[tuple(map(slice, ends.min(axis=0), ends.max(axis=0) + 1))] = turned
-    return placed
+    flips = tuple(slice(None, None, int(sign)) for sign in turn.sum(axis=1))
+    turned = labels.transpose(np.abs(turn).argmax(axis=1).tolist())[flips]
+    margins = np.transpose([ends.min(axis=0), onto.shape - ends.max(axis=0) - 1])
+    return np.pad(turned, margins.tolist()) if margins.any() else turned

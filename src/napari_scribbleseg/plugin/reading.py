@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +11,8 @@ import numpy as np
 from napari.utils.notifications import show_warning
 
 from napari_scribbleseg.io.formats.dicom_slices import holds_dicom
-from napari_scribbleseg.io.images import read_image
-from napari_scribbleseg.io.labels import as_labels
+from napari_scribbleseg.io.images import format_of, view_image
+from napari_scribbleseg.io.labels import as_labels, as_lazy_labels
 from napari_scribbleseg.io.picture import Picture
 from napari_scribbleseg.io.regridding import regridded
 from napari_scribbleseg.plugin.placing import (
@@ -28,37 +29,44 @@ _COLOURS = ("green", "magenta", "cyan", "yellow", "red", "blue")
 
 
 def get_reader(path: str | list[str]) -> Callable[[str], list[LayerData]] | None:
-    """Declines a stack of files and a folder without DICOM, which napari's own reader takes."""
-    if not isinstance(path, str) or "://" in path or (Path(path).is_dir() and not holds_dicom(Path(path))):
+    """Declines a stack of files and a folder without Zarr or DICOM, which napari's own reader takes."""
+    if not isinstance(path, str) or "://" in path:
         return None
-    return read_layers
+    is_other_folder = Path(path).is_dir() and format_of(Path(path))[0] == "dicom" and not holds_dicom(Path(path))
+    return None if is_other_folder else read_layers
 
 
 def read_layers(path: str) -> list[LayerData]:
-    """Read a file or a DICOM folder, and show what the user should know about it."""
-    picture = read_image(path)
+    """Open an image with any labels inside it, and show what the user should know about it."""
+    picture = view_image(path)
     for note in picture.notes:
         show_warning(note)
-    return layers_of(picture)
+    return [layer for each in (picture, *map(view_image, picture.label_images)) for layer in layers_of(each)]
 
 
 def layers_of(picture: Picture) -> list[LayerData]:
-    """One Labels layer, one RGB layer, or one Image layer for each channel."""
+    """One Labels layer, one RGB layer, or one Image layer for each channel. Coarser levels make them multiscale."""
     if picture.label_names is not None:
         return [_labels_layer(picture)]
     if picture.is_rgb:
-        return [(np.moveaxis(picture.channels, 0, -1), _keywords(picture) | {"rgb": True}, "image")]
+        data = _levels(picture, lambda level: np.moveaxis(level, 0, -1))
+        return [(data, _keywords(picture) | {"rgb": True}, "image")]
     if len(picture.channels) == 1:
-        return [(picture.channels[0], _keywords(picture) | {"rgb": False}, "image")]
+        return [(_levels(picture, itemgetter(0)), _keywords(picture) | {"rgb": False}, "image")]
     return [
-        (channel, _keywords(picture) | _channel_look(picture, index), "image")
-        for index, channel in enumerate(picture.channels)
+        (_levels(picture, itemgetter(index)), _keywords(picture) | _channel_look(picture, index), "image")
+        for index in range(len(picture.channels))
     ]
+
+
+def _levels(picture: Picture, part: Callable[[Any], Any]) -> Any:
+    return list(map(part, (picture.channels, *picture.coarser))) if picture.coarser else part(picture.channels)
 
 
 def _keywords(picture: Picture) -> dict[str, Any]:
     metadata = {GEOMETRY_KEY: picture.geometry, SOURCE_KEY: picture.source, NOTES_KEY: picture.notes}
-    return {"name": picture.name, "metadata": metadata, **layer_keywords(picture.geometry)}
+    look = {"name": picture.name, "multiscale": bool(picture.coarser), "metadata": metadata}
+    return look | layer_keywords(picture.geometry)
 
 
 def _channel_look(picture: Picture, index: int) -> dict[str, Any]:
@@ -67,9 +75,12 @@ def _channel_look(picture: Picture, index: int) -> dict[str, Any]:
 
 
 def _labels_layer(picture: Picture) -> LayerData:
-    """With room for new ids. If the labels are a crop or a flip of an open image's grid, they are put on that."""
-    labels = as_labels(picture.channels[0], at_least=np.uint32)
-    for geometry in open_images() if picture.geometry.placement else ():
+    """In memory, with room for new ids. A crop or a flip of an open image's grid is put on that."""
+    if picture.stored is None:
+        labels = as_labels(picture.channels[0], at_least=np.uint32)
+    else:
+        labels = _levels(picture, lambda level: as_lazy_labels(level[0]))
+    for geometry in open_images() if picture.geometry.placement and not picture.coarser else ():
         with suppress(ValueError):
             labels, picture = regridded(labels, picture.geometry, geometry), replace(picture, geometry=geometry)
             break

@@ -6,7 +6,9 @@ import numpy as np
 from PIL import Image
 
 from napari_scribbleseg.io.geometry import Geometry
-from napari_scribbleseg.io.picture import Picture, UnreadableError, channels_first, require_series
+from napari_scribbleseg.io.picture import Picture
+from napari_scribbleseg.io.refusals import UnreadableError, require_series
+from napari_scribbleseg.io.stored import held
 
 
 def read(path: Path, series: int) -> Picture:
@@ -18,7 +20,7 @@ def read(path: Path, series: int) -> Picture:
         raise UnreadableError("It declares too many pixels for this format. Crop it, or save it as TIFF.") from error
     with file:
         pixels = np.atleast_3d(np.array(file))
-        channels, _ = channels_first(pixels, "YXC")
+        channels = held(pixels, "YXC")
         return Picture(
             channels,
             Geometry.plain(channels.shape[1:]),

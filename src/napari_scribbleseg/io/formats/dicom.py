@@ -13,7 +13,8 @@ from pydicom.misc import is_dicom
 
 from napari_scribbleseg.io.formats.dicom_slices import Slice, read_slices
 from napari_scribbleseg.io.formats.dicom_stack import Stack, stacked
-from napari_scribbleseg.io.picture import ImageSource, Picture, UnreadableError, require_memory, require_series
+from napari_scribbleseg.io.picture import ImageSource, Picture
+from napari_scribbleseg.io.refusals import UnreadableError, require_memory, require_series
 
 _SAME_ORIENTATION = 1e-3
 
@@ -83,7 +84,7 @@ def _channels(stack: Stack) -> NDArray[Any]:
         with warnings.catch_warnings(action="ignore"):  # they quote the header's values
             stored = pydicom.dcmread(path).pixel_array.reshape(-1, *shape[-3:])
         planes |= {index: _rescaled(stored[each.frame], each) for index, each in group}
-    dtype = np.result_type(*{plane.dtype for plane in planes.values()})
+    dtype = np.result_type(*{plane.dtype for plane in planes.values()}).newbyteorder("=")
     pixels = np.full(shape, min(plane.min() for plane in planes.values()), dtype)
     for index, plane in planes.items():
         pixels[index] = plane

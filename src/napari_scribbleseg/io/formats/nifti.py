@@ -9,9 +9,12 @@ import numpy as np
 from numpy.lib.recfunctions import structured_to_unstructured
 from numpy.typing import NDArray
 
+from napari_scribbleseg.io.axes import kept_axes
 from napari_scribbleseg.io.formats.extras import Extras
 from napari_scribbleseg.io.geometry import Geometry, Placement, SecondForm
-from napari_scribbleseg.io.picture import Picture, channels_first, require_memory, require_series
+from napari_scribbleseg.io.picture import Picture
+from napari_scribbleseg.io.refusals import require_memory, require_series
+from napari_scribbleseg.io.stored import StoredArray, held, require_length
 from napari_scribbleseg.io.units import convert, known_unit
 
 _FLIP = np.diag([-1.0, -1, 1, 1])  # between NIfTI's right and front, and DICOM's left and back
@@ -26,15 +29,10 @@ def read(path: Path, series: int) -> Picture:
     require_series(series, [path.name])
     file: Any = nibabel.load(path, mmap=False)
     header = file.header
-    is_scaled = (file.dataobj.slope, file.dataobj.inter) != (1, 0)
-    require_memory(file.shape, np.float64 if is_scaled else header.get_data_dtype())
-    pixels = np.asarray(file.dataobj, np.float32 if is_scaled else None)
     unit, fourth_unit = header.get_xyzt_units()
-    is_timed = pixels.ndim > 3 and pixels.shape[3] > 1 and fourth_unit in _TIME_UNITS
-    axes = ("XYZT" if is_timed else "XYZ").ljust(pixels.ndim, "C")[: pixels.ndim]
-    if is_rgb := pixels.dtype.names is not None:
-        pixels, axes = structured_to_unstructured(pixels), f"{axes}C"
-    channels, axes = channels_first(pixels, axes)
+    is_timed = file.ndim > 3 and file.shape[3] > 1 and fourth_unit in _TIME_UNITS
+    channels = _pixels(path, file.dataobj, ("XYZT" if is_timed else "XYZ").ljust(file.ndim, "C")[: file.ndim])
+    axes, is_rgb = kept_axes("XYZT"[: 4 if is_timed else min(3, file.ndim)]), file.dataobj.dtype.names is not None
     steps = dict(zip("XYZT", (float(str(step)) or 1 for step in header.get_zooms()), strict=False))
     geometry = {
         "axes": axes,
@@ -67,6 +65,17 @@ def write(path: Path, picture: Picture) -> None:
         line = Extras(label_names=picture.label_names).line
         file.header.extensions.append(nibabel.nifti1.Nifti1Extension("comment", line.encode()))
     kind(pixels, None, file.header).to_filename(path)  # given an affine, nibabel would put it into both forms
+
+
+def _pixels(path: Path, proxy: Any, axes: str) -> Any:
+    """A compressed file cannot be read in parts."""
+    dtype = proxy.dtype if (proxy.slope, proxy.inter) == (1, 0) else np.dtype(np.float32)
+    if path.suffix.lower() == ".nii" and dtype.names is None:
+        require_length(path, proxy.offset, proxy.shape, proxy.dtype)
+        return StoredArray(path, proxy.__getitem__, axes, proxy.shape, dtype)
+    require_memory(proxy.shape, np.float64 if dtype != proxy.dtype else dtype)
+    pixels = np.asarray(proxy, dtype)
+    return held(structured_to_unstructured(pixels), f"{axes}C") if dtype.names else held(pixels, axes)
 
 
 def _placement(header: Any) -> Placement | None:

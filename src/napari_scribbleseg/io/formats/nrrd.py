@@ -3,22 +3,26 @@
 import colorsys
 import re
 from collections.abc import Mapping
+from io import BytesIO
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import nrrd
 import numpy as np
 from numpy.typing import NDArray
 
+from napari_scribbleseg.io.axes import kept_axes
 from napari_scribbleseg.io.formats.extras import Extras
 from napari_scribbleseg.io.geometry import Geometry, Placement
-from napari_scribbleseg.io.picture import Picture, UnreadableError, channels_first, require_memory, require_series
+from napari_scribbleseg.io.picture import Picture
+from napari_scribbleseg.io.refusals import UnreadableError, require_memory, require_series
+from napari_scribbleseg.io.stored import RawPixels, StoredArray, held
 from napari_scribbleseg.io.units import known_unit
 
 _EXTRAS_FIELD = "scribbleseg"
 _SPATIAL_KINDS = ("domain", "space", "???", "none")
+_SKIPS = ("line skip", "lineskip", "byte skip", "byteskip")
 _SIGNS = {"lps": (1, 1, 1), "ras": (-1, -1, 1), "las": (1, -1, 1)}
-_BYTES_OF_TYPE = {"char|int8": 1, "short|int16": 2, "long|int64|double": 8, "": 4}
 
 
 def read(path: Path, series: int) -> Picture:
@@ -27,13 +31,10 @@ def read(path: Path, series: int) -> Picture:
     with path.open("rb") as file:
         # As text, since pynrrd would drop the letters of a segment's name that are not ASCII.
         header = nrrd.read_header(line.decode(errors="replace") for line in iter(file.readline, b""))
-        width = next(size for names, size in _BYTES_OF_TYPE.items() if re.search(names, header["type"]))
-        require_memory(header["sizes"][::-1], f"u{width}")
-        pixels = nrrd.read_data(header, file, str(path))
-    axes = _axes(header)
-    channels, kept = channels_first(pixels, axes)
+        axes = _axes(header)
+        channels, kept = _pixels(path, file, header, axes[::-1]), kept_axes(axes)
     names = _label_names(header)
-    if names is not None and len(channels) > 1:
+    if names is not None and channels.shape[0] > 1:
         raise UnreadableError("Its segments lie in several layers, as they may overlap. Export a labelmap from Slicer.")
     is_rgb = any(kind.lower() in ("rgb-color", "rgba-color") for kind in header.get("kinds", []))
     return Picture(channels, _geometry(header, axes, kept, channels.shape[1:]), is_rgb=is_rgb, label_names=names)
@@ -60,6 +61,21 @@ def write(path: Path, picture: Picture) -> None:
         header |= _segment_fields(picture.channels[0], picture.label_names)
     pixels = np.moveaxis(picture.channels.T, -1, 0) if "C" in axes else picture.channels[0].T
     nrrd.write(str(path), pixels, header, compression_level=1)
+
+
+def _pixels(path: Path, file: BinaryIO, header: Mapping[str, Any], axes: str) -> Any:
+    """`axes` are in C order, and `file` stands at the header's end."""
+    shape = tuple(map(int, header["sizes"][::-1]))
+    one_pixel = {"dimension": 1, "sizes": np.ones(1, int), "encoding": "raw"}
+    dtype = nrrd.read_data(
+        {key: header[key] for key in header.keys() & {"type", "endian"}} | one_pixel, BytesIO(bytes(8))
+    ).dtype
+    if header["encoding"] == "raw" and not any(header.get(key) for key in _SKIPS):
+        detached = header.get("data file", header.get("datafile"))
+        holder, offset = (path.parent / detached, 0) if detached else (path, file.tell())
+        return StoredArray(path, RawPixels(holder, offset, shape, dtype), axes, shape, dtype)
+    require_memory(shape, dtype)
+    return held(nrrd.read_data(header, file, str(path), index_order="C"), axes)
 
 
 def _axes(header: Mapping[str, Any]) -> str:

@@ -1,29 +1,34 @@
 """ImageJ, OME and plain TIFF."""
 
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import tifffile
+import zarr
+from numpy.typing import NDArray
 
+from napari_scribbleseg.io.axes import kept_axes, plain_axes
 from napari_scribbleseg.io.formats import tiff_scale
 from napari_scribbleseg.io.formats.extras import Extras
-from napari_scribbleseg.io.picture import Picture, UnreadableError, channels_first, require_memory, require_series
+from napari_scribbleseg.io.picture import Picture
+from napari_scribbleseg.io.refusals import UnreadableError, require_series
+from napari_scribbleseg.io.stored import Box, RawPixels, StoredArray
 
 _EXTRAS_TAG = 65111  # from the range that TIFF leaves to private use
 _IMAGEJ_TYPES = (np.uint8, np.uint16, np.float32)
-_CHANNEL_AXES = "CSEH"  # tifffile's letters for channels, samples, wavelengths and lifetimes
+_AS_CHANNELS = str.maketrans("SEH", "CCC")  # tifffile's letters for samples, wavelengths and lifetimes
 
 
 def read(path: Path, series: int) -> Picture:
-    """One series at full resolution."""
+    """One series, with the levels of its pyramid."""
     with _opened(path) as file:
         names = [f"{each.name or 'Image'} {each.shape}" for each in file.series]
         require_series(series, names)
         chosen = file.series[series]
-        require_memory(chosen.shape, chosen.dtype)
-        _require_whole(file, chosen)
-        channels, axes = channels_first(chosen.asarray(), _plain_axes(chosen.axes))
+        channels, *coarser = (_stored(path, file, series, level) for level in range(len(chosen.levels)))
+        axes = kept_axes(channels.axes)
         scale = tiff_scale.read(file, series)
         extras = Extras.parse(str(chosen.keyframe.tags.valueof(_EXTRAS_TAG)))
         return Picture(
@@ -33,10 +38,11 @@ def read(path: Path, series: int) -> Picture:
             is_rgb="S" in chosen.axes
             and "C" not in chosen.axes
             and channels.dtype == np.uint8
-            and len(channels) in (3, 4),
+            and channels.shape[0] in (3, 4),
             label_names=extras.label_names,
             notes=scale.notes(axes),
             series_names=tuple(names),
+            coarser=tuple(each for each in coarser if each.axes == channels.axes),
         )
 
 
@@ -64,13 +70,29 @@ def _opened(path: Path) -> tifffile.TiffFile:
     return tifffile.TiffFile(path, is_shaped=False) if is_planewise else tifffile.TiffFile(path)
 
 
-def _plain_axes(axes: str) -> str:
-    """In the letters CTZYX. The last axis without a known meaning is depth, and any before it are channels."""
-    letters = ["C" if letter in _CHANNEL_AXES else letter for letter in axes]
-    for place in reversed(range(len(letters))):
-        if letters[place] not in "CTZYX":
-            letters[place] = "C" if "Z" in letters else "Z"
-    return "".join(letters)
+def _stored(path: Path, file: tifffile.TiffFile, series: int, level: int) -> StoredArray:
+    chosen = file.series[series].levels[level]
+    axes, shape = plain_axes(chosen.axes.translate(_AS_CHANNELS)), chosen.shape
+    _require_whole(file, chosen)
+    if chosen.dataoffset is not None and chosen.transform is None and not chosen.is_multifile:
+        raw = RawPixels(path, chosen.dataoffset, shape, chosen.dtype.newbyteorder(file.byteorder))
+        return StoredArray(path, raw, axes, shape, chosen.dtype)
+    chunks = zarr.open_array(chosen.aszarr(level=0), mode="r").chunks
+    return StoredArray(path, partial(_decoded, path, series, level, shape), axes, shape, chosen.dtype, chunks)
+
+
+def _decoded(path: Path, series: int, level: int, shape: tuple[int, ...], box: Box) -> NDArray[Any]:
+    if box == tuple(slice(0, length) for length in shape):  # tifffile is quicker by itself
+        with _opened(path) as file:
+            return file.series[series].levels[level].asarray()
+    return np.asarray(_as_zarr(path, series, level, path.stat().st_mtime_ns)[box])
+
+
+@lru_cache(maxsize=16)
+def _as_zarr(path: Path, series: int, level: int, _version: int) -> Any:
+    """Remembered, since finding all pages takes longer than reading a box. It opens the file for each read."""
+    with _opened(path) as file:
+        return zarr.open_array(file.series[series].levels[level].aszarr(level=0), mode="r")
 
 
 def _require_whole(file: tifffile.TiffFile, series: Any) -> None:

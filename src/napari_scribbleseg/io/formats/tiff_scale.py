@@ -2,47 +2,15 @@
 
 import xml.etree.ElementTree as ET
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from typing import Any
 
 import tifffile
 
+from napari_scribbleseg.io.formats.scale import Scale
 from napari_scribbleseg.io.geometry import Geometry
-from napari_scribbleseg.io.units import convert, known_unit, symbol
+from napari_scribbleseg.io.units import convert, symbol
 
 _CENTIMETRE = tifffile.RESUNIT.CENTIMETER
-
-
-@dataclass(frozen=True)
-class Scale:
-    """What a file says about its axes."""
-
-    steps: Mapping[str, tuple[float, str | None]] = field(default_factory=dict)
-    """A length and the file's word for its unit, for some of T, Z, Y and X."""
-    channel_names: tuple[str, ...] = ()
-
-    def geometry(self, axes: str, shape: tuple[int, ...]) -> Geometry:
-        """With all lengths in the unit of x. A step that is not stated is 1."""
-        unit, time_unit = self._unit("X"), self._unit("T") if "T" in axes else None
-        spacing = []
-        for axis in axes:
-            step, own = self._step(axis), self._unit(axis)
-            spacing.append(convert(step, own, unit) if step and own and unit and axis != "T" else step or 1)
-        return Geometry.model_validate(
-            {"axes": axes, "shape": shape, "spacing": spacing, "unit": unit, "time_unit": time_unit}
-        )
-
-    def notes(self, axes: str) -> tuple[str, ...]:
-        """A warning if volumes would rest on a guess."""
-        if "Z" in axes and (unit := self._unit("X")) and not self._step("Z"):
-            return (f"The file gives no distance between slices, so 1 {unit} is assumed. Check it before measuring.",)
-        return ()
-
-    def _step(self, axis: str) -> float:
-        return abs(self.steps.get(axis, (0, None))[0])
-
-    def _unit(self, axis: str) -> str | None:
-        return known_unit(self.steps[axis][1], "second" if axis == "T" else "meter") if self._step(axis) else None
 
 
 def read(file: tifffile.TiffFile, series: int) -> Scale:
