@@ -12,9 +12,9 @@ from napari_scribbleseg.solver.kernels.lanes import Floats
 from napari_scribbleseg.solver.region import Region, shape_of
 
 _MOST_GUESSED_CHANNELS = 4
-_SAMPLE_SIZE = 2**15
+SAMPLE_SIZE = 2**15
 # Steps of the golden ratio spread a sample evenly, whatever the length of a row.
-_GOLDEN_STEPS = np.arange(_SAMPLE_SIZE) * (5**0.5 - 1) / 2 % 1
+_GOLDEN_STEPS = np.arange(SAMPLE_SIZE) * (5**0.5 - 1) / 2 % 1
 _OUTLIERS = 0.001
 
 
@@ -110,7 +110,7 @@ def guess_channel_axis(shape: tuple[int, ...], scribbles: Any) -> int | None:
     return axes[0]
 
 
-def even_sample(count: int, size: int = _SAMPLE_SIZE) -> NDArray[np.intp]:
+def even_sample(count: int, size: int = SAMPLE_SIZE) -> NDArray[np.intp]:
     """At most `size` indices below `count`, spread evenly and ascending."""
     return np.arange(count) if count <= size else np.sort((_GOLDEN_STEPS[:size] * count).astype(np.intp))
 

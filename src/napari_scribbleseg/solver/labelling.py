@@ -47,12 +47,12 @@ def label(
     tolerance: float,
     control: Control,
     start: State | None = None,
+    settled: Shorts | None = None,
 ) -> Result:
-    """Minimise the energy with the strokes fixed, and round."""
+    """Minimise the energy with the strokes fixed, and round. `settled` holds more constraints, on the host."""
     device, xp = choice.device, choice.device.xp
-    constraints = (
-        xp.full(region.shape, FREE, np.uint16) if region.mask is None else xp.asarray(region.mask).astype(np.uint16)
-    )
+    given = region.mask if settled is None else settled
+    constraints = xp.full(region.shape, FREE, np.uint16) if given is None else xp.asarray(given).astype(np.uint16)
     constraints[tuple(xp.asarray(strokes.positions))] = xp.asarray(FIXED + strokes.labels, np.uint16)
     if start is not None and start.tiling != Tiling.covering(device, region.shape, region.spacing):
         start = None

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -32,9 +32,11 @@ class Region:
     mask: NDArray[np.bool_] | None
 
     @classmethod
-    def of(cls, shape: tuple[int, ...], spacing: Sequence[float] | None, mask: ArrayLike | None) -> "Region":
-        """Check the user's geometry."""
-        _check_shape(shape)
+    def of(
+        cls, shape: tuple[int, ...], spacing: Sequence[float] | None, mask: ArrayLike | None, most: int = MOST_PIXELS
+    ) -> "Region":
+        """Check the user's geometry, and that it has at most so many pixels."""
+        _check_shape(shape, most)
         steps = _checked_spacing(shape, spacing)
         axes = tuple(axis for axis, length in enumerate(shape) if length > 1)
         box, inside = _bounding_box(shape, mask)
@@ -56,6 +58,16 @@ class Region:
             )
         return np.asarray((array if hasattr(array, "shape") else np.asarray(array))[self.box]).reshape(self.shape)
 
+    def index(self, slices: Sequence[slice]) -> tuple[slice, ...]:
+        """Slices of the volume, as an index into the user's shape. Only for a region without a mask."""
+        along = dict(zip(self.axes[::-1], slices[::-1], strict=False))
+        return tuple(along.get(axis, slice(0, 1)) for axis in range(len(self.full_shape)))
+
+    def part(self, shape: tuple[int, ...]) -> "Region":
+        """A smaller volume with the same axes, even where it is one pixel thin. Only for a region without a mask."""
+        box = self.index([slice(0, length) for length in shape])
+        return replace(self, full_shape=tuple(side.stop for side in box), box=box, shape=shape)
+
     def coordinates(self, places: NDArray[Any]) -> tuple[NDArray[np.intp], ...]:
         """Flat places in the volume, as an index into the user's shape."""
         within = np.unravel_index(places, [piece.stop - piece.start for piece in self.box])
@@ -72,7 +84,7 @@ class Region:
         return full
 
 
-def _check_shape(shape: tuple[int, ...]) -> None:
+def _check_shape(shape: tuple[int, ...], most: int) -> None:
     if not shape or 0 in shape:
         raise ValueError(f"The image has the shape {shape}, and so no pixels. Give a 2D or 3D image.")
     if sum(length > 1 for length in shape) > 3:
@@ -80,10 +92,10 @@ def _check_shape(shape: tuple[int, ...]) -> None:
             f"The image has the shape {shape}, but at most three axes can be space. "
             "Name the axis of channels with `channel_axis`, and segment time points one at a time."
         )
-    if math.prod(shape) > MOST_PIXELS:
+    if math.prod(shape) > most:
         raise ValueError(
-            f"The image of shape {shape} has {math.prod(shape):,} pixels, and the limit is {MOST_PIXELS:,}. "
-            "Crop it, or use a coarser level."
+            f"The image of shape {shape} has {math.prod(shape):,} pixels, and the limit is {most:,}. "
+            f"Crop it, or use a coarser level{'' if most > MOST_PIXELS else ', or `segment_volume`'}."
         )
 
 

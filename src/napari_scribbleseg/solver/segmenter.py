@@ -25,7 +25,7 @@ from napari_scribbleseg.solver.result import Result
 from napari_scribbleseg.solver.rules.rule import Rule
 from napari_scribbleseg.solver.rules.terms import Terms
 from napari_scribbleseg.solver.settings import Settings
-from napari_scribbleseg.solver.strokes import Strokes
+from napari_scribbleseg.solver.strokes import Strokes, check_two_labels
 
 _LEARNERS: dict[str, Callable[[Image], Learner]] = {"default": DefaultLearner, "paper": PaperLearner}
 _DEFAULTS = Settings()
@@ -110,15 +110,7 @@ class Segmenter:
         axis = self._channel_axis if self._region else guess_channel_axis(shape_of(self._array), scribbles)
         region = self._region or self._region_without(axis)
         strokes = Strokes.read(scribbles, region)
-        place = "" if region.mask is None else " inside the mask"
-        if len(strokes.ids) == 0:
-            raise ValueError(
-                f"There are no strokes{place}. Paint at least two labels, such as background and an object."
-            )
-        if len(strokes.ids) == 1:
-            raise ValueError(
-                f"Only one label, {int(strokes.ids[0])}, has strokes{place}. Paint a second label on the rest."
-            )
+        check_two_labels(strokes.ids, "" if region.mask is None else " inside the mask")
         check_size(len(strokes.ids), region)
         self._channel_axis, self._region = axis, region
         return region, strokes

@@ -24,14 +24,15 @@ class Strokes:
     def read(cls, scribbles: Any, region: Region) -> "Strokes":
         """Check and collect the scribbles."""
         volume = region.crop(scribbles, "scribbles")
-        if volume.dtype.kind not in "bui":
-            raise TypeError(
-                f"The scribbles have the dtype {volume.dtype}, but labels are whole numbers. "
-                "Paint in a Labels layer, or convert them with `scribbles.astype(int)`."
-            )
+        check_whole_numbers(volume.dtype)
         marked = volume != 0 if region.mask is None else (volume != 0) & region.mask
         positions = np.array(np.unravel_index(np.flatnonzero(marked), volume.shape))
-        ids, firsts, labels = np.unique(volume[tuple(positions)], return_index=True, return_inverse=True)
+        return cls.at(positions, volume[tuple(positions)])
+
+    @classmethod
+    def at(cls, positions: NDArray[np.intp], values: NDArray[Any]) -> "Strokes":
+        """From the marked pixels in C order, and the id at each."""
+        ids, firsts, labels = np.unique(values, return_index=True, return_inverse=True)
         if ids.size and ids[0] < 0:
             raise ValueError(f"The scribbles hold the label {ids[0]}. Number labels from 1, and leave 0 for unmarked.")
         order = np.argsort(firsts)
@@ -56,3 +57,20 @@ class Strokes:
         return np.array_equal(self.positions, other.positions) and np.array_equal(
             self.ids[self.labels], other.ids[other.labels]
         )
+
+
+def check_whole_numbers(dtype: np.dtype[Any]) -> None:
+    """Refuse scribbles of another kind."""
+    if dtype.kind not in "bui":
+        raise TypeError(
+            f"The scribbles have the dtype {dtype}, but labels are whole numbers. "
+            "Paint in a Labels layer, or convert them with `scribbles.astype(int)`."
+        )
+
+
+def check_two_labels(ids: NDArray[Any], place: str = "") -> None:
+    """Say what to paint next, if there is nothing to tell apart."""
+    if len(ids) == 0:
+        raise ValueError(f"There are no strokes{place}. Paint at least two labels, such as background and an object.")
+    if len(ids) == 1:
+        raise ValueError(f"Only one label, {int(ids[0])}, has strokes{place}. Paint a second label on the rest.")

@@ -24,6 +24,7 @@ from napari_scribbleseg.solver.default_model.parts import Parts
 from napari_scribbleseg.solver.default_model.position import Position, border_of
 from napari_scribbleseg.solver.default_model.weights import WEIGHTS, Weights
 from napari_scribbleseg.solver.image import Image
+from napari_scribbleseg.solver.kernels.lanes import Floats
 from napari_scribbleseg.solver.settings import Meaning, Settings
 from napari_scribbleseg.solver.strokes import Strokes
 
@@ -33,8 +34,8 @@ SHARPNESS = 0.3
 class DefaultLearner:
     """Fits the default model, and keeps the image's features."""
 
-    def __init__(self, image: Image) -> None:
-        self.image, self.grid, self.palette = image, Grid.of(image), Palette.of(image)
+    def __init__(self, image: Image, grid: Grid | None = None) -> None:
+        self.image, self.grid, self.palette = image, grid or Grid.of(image), Palette.of(image)
         self.features, smoothed = filtered(image, self.palette, self.grid)
         self.detail = Detail.of(smoothed, self.palette)
         self.position = Position.of(self.features, self.palette.strengths)
@@ -45,8 +46,15 @@ class DefaultLearner:
         control.report(0.8)
         return self.weigh(strokes, evidence, WEIGHTS)
 
-    def evidence(self, strokes: Strokes, meanings: Mapping[int, Meaning], control: Control) -> Evidence:
-        """The part of fitting that the weights do not touch."""
+    def evidence(
+        self,
+        strokes: Strokes,
+        meanings: Mapping[int, Meaning],
+        control: Control,
+        intent: Intent | None = None,
+        handicaps: Floats | None = None,
+    ) -> Evidence:
+        """The part of fitting that the weights do not touch. A reduced image is told what the full one showed."""
         device, declared = self.image.device, [meanings.get(label) for label in strokes.ids.tolist()]
         examples, measures = Examples.of(strokes, self.grid), device.empty(MEASURES, len(declared), *self.grid.shape)
         probabilities, distances = measures[:PROBABILITIES], measures[PROBABILITIES:]
@@ -55,10 +63,10 @@ class DefaultLearner:
         parts = Parts.of(device, winners)
         marked = parts.marked(examples.labels, examples.cells[0], len(declared))
         parts.rule_out(device, probabilities, marked, declared)
-        intent = Intent.of(examples, self.grid.pixel_spacing, marked, declared)
+        intent = intent or Intent.of(examples, self.grid.pixel_spacing, marked, declared)
         control.report(0.5)
         blended = blend(device, probabilities)
-        self.position.start(distances, strokes, intent.surrounding, border_of(self.grid.shape))
+        self.position.start(distances, strokes, intent.surrounding, border_of(self.grid.shape), handicaps)
         self.position.measure(blended, distances)
         return Evidence(device, measures, label_terms(label_sums(device, blended)), intent)
 
