@@ -7,6 +7,8 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager
+from functools import partial
+from unittest import mock
 
 import napari
 import numpy as np
@@ -42,14 +44,13 @@ def add_layers(viewer, case, legend):
 
 @contextmanager
 def window(case, legend, *, is_live, scope=Scope.IMAGE):
-    """A real window whose Preview already holds a result."""
+    """A real window with the dock, before its first solve."""
     QStandardPaths.setTestModeEnabled(True)  # Autosave stays out of the user's own folder.
     viewer = napari.Viewer()
     _, scribbles = add_layers(viewer, case, legend)
     scribbles.brush_size = 4
     _, dock = viewer.window.add_plugin_dock_widget("napari-scribbleseg")
     dock.controller.device, dock.controller.is_live, dock.controller.scope = "cpu", is_live, scope
-    dock.controller.segment()
     settle(dock.controller)
     yield viewer, scribbles, dock
     viewer.close()
@@ -68,38 +69,55 @@ def dab(scribbles, case, number):
     scribbles.paint(place, int(case.truth[place]))
 
 
-def until_preview(viewer, action):
-    """The seconds from `action` until Preview has new data, and the longest that the interface was held meanwhile."""
-    loop, beat, beats = QEventLoop(), QTimer(), []
+def until_done(controller, action):
+    """The seconds from `action` until its result is in the layers, and the longest that the interface was held."""
+    loop, beat, beats, ends, runs = QEventLoop(), QTimer(), [], [], []
     beat.setTimerType(Qt.TimerType.PreciseTimer)
     beat.timeout.connect(lambda: beats.append(time.perf_counter()))
-    arrivals = []
 
-    def arrive():
-        arrivals.append(time.perf_counter())
-        loop.quit()
+    def follow():
+        if controller.run is not None:
+            runs.append(controller.run)
+        elif runs:
+            ends.append(time.perf_counter())
+            loop.quit()
 
-    viewer.layers["Preview"].events.data.connect(arrive)
+    controller.changed.connect(follow, priority=1)
     beat.start(5)
     start = time.perf_counter()
     action()
     loop.exec()
-    held = np.diff([start, *beats, time.perf_counter()]).max()
-    viewer.layers["Preview"].events.data.disconnect(arrive)
-    return arrivals[0] - start, held
+    controller.changed.disconnect(follow)
+    return ends[0] - start, np.diff([start, *beats, time.perf_counter()]).max()
+
+
+@contextmanager
+def timed_updates():
+    """The seconds of each call of `Segmenter.update`."""
+    seconds, update = [], Segmenter.update
+
+    def timed(*arguments, **keywords):
+        elapsed, result = best_of(lambda: update(*arguments, **keywords), 1)
+        seconds.append(elapsed)
+        return result
+
+    with mock.patch.object(Segmenter, "update", timed):
+        yield seconds
 
 
 def update_and_dock(case, legend, runs):
-    """The median seconds after one more stroke, taking turns so that both see the same strokes."""
+    """After one more stroke, the median seconds of `update`, of the dock, and of the dock outside its `update`."""
     segmenter, rules, seconds = Segmenter(case.image, device="cpu"), legend.rules({1, 2, 3, 4}), []
     segmenter.update(case.scribbles, rules=rules)
-    with window(case, legend, is_live=False) as (viewer, scribbles, dock):
+    with window(case, legend, is_live=False) as (_, scribbles, dock), timed_updates() as updates:
+        until_done(dock.controller, dock.controller.segment)
         for number in range(runs):
             dab(scribbles, case, number)
             settle(dock.controller)
-            pressed, _ = until_preview(viewer, dock.actions_panel.segment_button.native.click)
+            pressed, _ = until_done(dock.controller, dock.actions_panel.segment_button.native.click)
             settle(dock.controller)
-            seconds.append((best_of(lambda: segmenter.update(scribbles.data, rules=rules), 1)[0], pressed))
+            segmenter.update(scribbles.data, rules=rules)
+            seconds.append((updates[-1], pressed, pressed - updates[-2]))
     return np.median(seconds, axis=0)
 
 
@@ -109,11 +127,11 @@ def compare_interfaces():
         for legend in Legend(), Legend(statements=(NeverTouches(label=2, other=3),)):
             case, viewer = regions(shape), ViewerModel()
             layers, rules = add_layers(viewer, case, legend), legend.rules({1, 2, 3, 4})
-            update, dock = update_and_dock(case, legend, runs)
+            update, dock, added = update_and_dock(case, legend, runs)
             function, _ = best_of(lambda c=case, r=rules: segment(c.image, c.scribbles, rules=r, device="cpu"))
             script, _ = best_of(lambda v=viewer, given=layers: segment_layer(v, *given, device="cpu"))
             name = "x".join(map(str, shape)) + ", with a rule" * bool(rules)
-            row(name, *(f"{1e3 * seconds:.0f}" for seconds in (function, script, update, dock, dock - update)))
+            row(name, *(f"{1e3 * seconds:.0f}" for seconds in (function, script, update, dock, added)))
     printed = subprocess.run([sys.executable, "-c", _START], check=True, capture_output=True, text=True).stdout
     manifest, modules, opening = map(float, printed.split())
     heading("napari's start", "reading the manifest, ms", "modules imported", "opening the dock, ms")
@@ -121,17 +139,19 @@ def compare_interfaces():
 
 
 def responsiveness():
-    heading("live, after a stroke", "until Preview follows, ms", "the interface is held, ms", "during Keep, ms")
+    holds = "held by a stroke's solve", "by the first solve", "by a Keep", "by the first Keep"
+    heading("live, in ms", "until Preview follows", *holds)
     for case, scope in (regions((2048, 2048)), Scope.IMAGE), (organ(), Scope.IMAGE), (organ(), Scope.OBJECT):
-        with window(case, Legend(), is_live=True, scope=scope) as (viewer, scribbles, dock):
+        with window(case, Legend(), is_live=True, scope=scope) as (_, scribbles, dock):
+            controller = dock.controller
+            dabs = [partial(dab, scribbles, case, number) for number in range(3)]
             measured = []
-            for number in range(3):
-                measured.append(until_preview(viewer, lambda n=number, c=case, s=scribbles: dab(s, c, n)))
-                settle(dock.controller)
-            waits, holds = 1e3 * np.transpose(measured)
-            _, keeping = until_preview(viewer, dock.controller.keep)
+            for action in controller.segment, *dabs, controller.keep, controller.undo, controller.keep:
+                measured.append(until_done(controller, action))
+                settle(controller)
+        waits, held = 1e3 * np.transpose(measured)
         name = f"{'x'.join(map(str, case.truth.shape))}, {scope.lower()}"
-        row(name, f"{np.median(waits):.0f}", f"{holds.max():.0f}", f"{1e3 * keeping:.0f}")
+        row(name, *(f"{ms:.0f}" for ms in (np.median(waits[1:4]), held[1:4].max(), held[0], held[6], held[4])))
 
 
 if __name__ == "__main__":

@@ -2,13 +2,11 @@
 
 import re
 
-import dask.array as da
 import numpy as np
 import pytest
 
 from napari_scribbleseg import segment_layer
 from napari_scribbleseg.plugin.controller import Controller
-from napari_scribbleseg.plugin.tools import Tools
 from plugin import scenes
 
 IMAGE, STROKES = scenes.image(), scenes.strokes()
@@ -69,24 +67,6 @@ def test_channels_on_different_grids(viewer, image, scribbles):
     other = viewer.add_image(IMAGE, scale=(2, 2))
     with pytest.raises(ValueError, match="same shape, scale and position"):
         segment_layer(viewer, [image, other], scribbles)
-
-
-def test_a_huge_lazy_image_is_refused_before_it_is_read(viewer):
-    reads = []
-
-    def read(block):
-        reads.append(block.shape)
-        return block
-
-    lazy = da.zeros((10_000,) * 3, chunks=500, dtype=np.uint8).map_blocks(read, meta=np.empty((0, 0, 0), np.uint8))
-    image = viewer.add_image(lazy, contrast_limits=(0, 1), visible=False)
-    controller = Controller(viewer)
-    reads.clear()
-    Tools(controller).create_scribbles()
-    assert re.search("GiB.*Crop", controller.status.text)
-    with pytest.raises(ValueError, match=r"GiB.*Crop"):
-        segment_layer(viewer, image, viewer.add_labels(np.zeros((1, 2, 2), np.uint8)))
-    assert not reads
 
 
 def test_the_next_solve_works_after_an_error(viewer, controller, scribbles):

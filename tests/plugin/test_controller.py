@@ -242,3 +242,10 @@ def test_a_second_controller_takes_over_the_same_layers(viewer, solved):
     assert names(viewer) == ["image", "Kept", "Preview", "strokes"]
     assert_same_regions(viewer.layers["Kept"].data, scenes.truth())
     assert Controller(viewer).selection.kept is viewer.layers["Kept"]
+
+
+def test_preview_stays_pending_when_another_layer_is_chosen_to_keep_in(viewer, solved):
+    solved.selection.choose_kept(viewer.add_labels(np.uint8(np.indices(scenes.SHAPE)[0] == 0)))
+    finish(solved)
+    assert solved.shown is not None
+    assert solved.status == guidance.OUT_OF_DATE

@@ -2,7 +2,10 @@ import dask.array as da
 import numpy as np
 import pytest
 
-from napari_scribbleseg.plugin.keeping import KeepAs, class_numbers, stroke_numbers
+from napari_scribbleseg.plugin.controller import Controller
+from napari_scribbleseg.plugin.legend_editor import LegendEditor
+from napari_scribbleseg.plugin.numbering import KeepAs, class_numbers, stroke_numbers
+from napari_scribbleseg.plugin.placing import NAMES_KEY
 from plugin import scenes
 from plugin.scenes import BACKGROUND, DISC, SQUARE, assert_same_regions, finish
 
@@ -130,3 +133,55 @@ def test_a_keep_that_cannot_be_done_loses_nothing(viewer, controller, scribbles,
     assert message in controller.status.text
     np.testing.assert_array_equal(kept.data, before)
     np.testing.assert_array_equal(scribbles.data, scenes.strokes())
+
+
+def test_classes_that_were_numbered_around_another_background_are_not_mixed(viewer, controller, scribbles):
+    scribbles.data = np.where(scenes.strokes() == SQUARE, BACKGROUND, scenes.strokes())
+    keep(controller)
+    before = viewer.layers["Kept"].data.copy()
+    scribbles.data = scenes.strokes() * (scenes.strokes() != DISC)
+    LegendEditor(controller).set_background(None)
+    keep(controller)
+    assert "numbered with label 1 as the background" in controller.status.text
+    np.testing.assert_array_equal(viewer.layers["Kept"].data, before)
+
+
+def test_a_class_never_takes_the_number_of_another_tools_object(viewer, controller):
+    theirs = np.zeros(scenes.SHAPE, np.uint8)
+    theirs[0] = np.arange(1, 81)
+    kept = choose_kept(viewer, controller, theirs.copy())
+    keep(controller, KeepAs.CLASSES)
+    assert "number 1 is an object already" in controller.status.text
+    np.testing.assert_array_equal(kept.data, theirs)
+
+
+def test_objects_take_their_labels_name_and_a_new_dock_goes_on_numbering_them(viewer, controller):
+    LegendEditor(controller).rename(DISC, "disc")
+    keep(controller, KeepAs.OBJECTS)
+    kept = viewer.layers["Kept"]
+    assert kept.metadata[NAMES_KEY] == {kept.data[22, 20]: "disc"}
+    assert Controller(viewer).keep_as is KeepAs.OBJECTS
+
+
+def test_a_large_keep_is_undone_and_leaves_napari_nothing_stale(monkeypatch, viewer, controller):
+    monkeypatch.setattr("napari_scribbleseg.plugin.changes._MOST_IN_NAPARIS_HISTORY", 600)
+    kept = choose_kept(viewer, controller, np.zeros(scenes.SHAPE[::-1], np.uint8).T)
+    kept.brush_size, kept.mode = 3, "erase"
+    for label in 9, 0:
+        kept.paint((16, 20), label)
+    keep(controller)
+    kept.undo()
+    assert_same_regions(kept.data, scenes.truth() - 1)
+    assert kept.mode == "erase"
+    controller.undo()
+    assert not kept.data.any()
+
+
+def test_a_colour_reaches_the_strokes_preview_and_the_kept_class(viewer, solved, scribbles):
+    disc = scribbles.get_color(DISC)
+    LegendEditor(solved).set_color(SQUARE, "#00ff00")
+    assert viewer.layers["Preview"].get_color(SQUARE).tolist() == scribbles.get_color(SQUARE).tolist() == [0, 1, 0, 1]
+    keep(solved)
+    LegendEditor(solved).set_color(SQUARE, "#0000ff")
+    assert viewer.layers["Kept"].get_color(SQUARE - 1).tolist() == [0, 0, 1, 1]
+    np.testing.assert_array_equal(scribbles.get_color(DISC), disc)

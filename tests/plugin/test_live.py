@@ -8,7 +8,7 @@ import pytest
 from napari_scribbleseg import SparseLabels, segment_layer
 from napari_scribbleseg.plugin import guidance
 from napari_scribbleseg.plugin.controller import Controller
-from napari_scribbleseg.plugin.keeping import KeepAs
+from napari_scribbleseg.plugin.numbering import KeepAs
 from napari_scribbleseg.plugin.request import Scope
 from napari_scribbleseg.plugin.tools import Tools
 from napari_scribbleseg.plugin.worker import Map

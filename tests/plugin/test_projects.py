@@ -24,6 +24,7 @@ def worked(viewer, tmp_path):
     controller = opened(tmp_path / "scene.tif", viewer)
     controller.selection.scribbles.data = scenes.strokes()
     LegendEditor(controller).rename(DISC, "disc")
+    LegendEditor(controller).set_color(DISC, "#12ab34")
     LegendEditor(controller).add_rule(NeverTouches(label=DISC, other=SQUARE))
     controller.configure(Settings(smoothness=2), "auto")
     controller.keep()
@@ -49,6 +50,7 @@ def assert_same_work(found, wanted):
     np.testing.assert_array_equal(found.selection.images[0].data, wanted.selection.images[0].data)
     np.testing.assert_array_equal(found.selection.scribbles.data, wanted.selection.scribbles.data)
     np.testing.assert_array_equal(found.selection.kept.data, wanted.selection.kept.data)
+    np.testing.assert_allclose(found.selection.kept.get_color(1), np.array([0x12, 0xAB, 0x34, 255]) / 255, atol=1e-6)
     assert (found.selection.legend, found.settings) == (wanted.selection.legend, wanted.settings)
 
 
@@ -125,3 +127,43 @@ def test_clean_up_is_one_undo_step(worked):
     np.testing.assert_array_equal(kept, clean)
     worked.undo()
     np.testing.assert_array_equal(kept, flawed)
+
+
+def test_work_is_autosaved_before_another_image_takes_its_place(worked, tmp_path):
+    projects, strokes = Projects(worked), worked.selection.scribbles
+    autosave = Autosave(worked, projects, tmp_path / "autosave")
+    strokes.paint((5, 5), 1)
+    projects.open(tmp_path / "scene.tif")
+    finish(worked)
+    autosave.writing.result()
+    (path,) = (tmp_path / "autosave").iterdir()
+    np.testing.assert_array_equal(load_project(path).scribbles.dense(), strokes.data)
+
+
+@pytest.mark.parametrize("when", ["during", "after"])
+def test_a_change_during_or_after_saving_is_autosaved(worked, tmp_path, when):
+    projects = Projects(worked)
+    autosave = Autosave(worked, projects, tmp_path / "autosave")
+    projects.save(tmp_path / "work.scribbleseg")
+    if when == "during":
+        worked.selection.scribbles.paint((5, 5), 1)
+    finish(worked)
+    if when == "after":
+        LegendEditor(worked).rename(SQUARE, "square")
+    autosave.save()
+    autosave.writing.result()
+    assert_same_work(opened(*(tmp_path / "autosave").iterdir()), worked)
+
+
+def test_each_of_two_images_keeps_its_own_strokes_and_labels(worked, tmp_path):
+    selection = worked.selection
+    first = selection.images, selection.scribbles, selection.kept
+    tifffile.imwrite(tmp_path / "other.tif", -scenes.image())
+    Projects(worked).open(tmp_path / "other.tif")
+    finish(worked)
+    second = selection.images, selection.scribbles, selection.kept
+    assert ([image.name for image in second[0]], second[2]) == (["other"], None)
+    selection.choose_images(first[0])
+    assert (selection.images, selection.scribbles, selection.kept) == first
+    selection.choose_scribbles(second[1])
+    assert (selection.images, selection.scribbles, selection.kept) == second

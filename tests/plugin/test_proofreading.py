@@ -2,8 +2,10 @@ import numpy as np
 import pytest
 
 from napari_scribbleseg.plugin import guidance
-from napari_scribbleseg.plugin.keeping import KeepAs
+from napari_scribbleseg.plugin.finishing import Finisher
+from napari_scribbleseg.plugin.numbering import KeepAs
 from napari_scribbleseg.plugin.proofreader import Proofreader
+from napari_scribbleseg.plugin.tools import Tools
 from plugin import scenes
 from plugin.scenes import DISC, SQUARE, assert_same_regions, catch_up, finish
 
@@ -102,3 +104,26 @@ def test_reopen_brings_back_the_strokes_that_made_the_object(viewer, controller,
     correct(controller, Proofreader.reopen, (16, 20))
     np.testing.assert_array_equal(scribbles.data, strokes)
     np.testing.assert_array_equal(viewer.layers["Preview"].data == DISC, shape)
+
+
+@pytest.mark.parametrize(
+    "leave",
+    [
+        lambda controller: controller.selection.choose_kept(None),
+        lambda controller: controller.viewer.layers.remove("strokes"),
+        lambda controller: Tools(controller).create_scribbles(),
+    ],
+    ids=["another Kept", "scribbles deleted", "new scribbles"],
+)
+def test_an_open_object_goes_back_when_its_layers_are_left(controller, kept, leave):
+    correct(controller, Proofreader.reopen, IN_DISC)
+    leave(controller)
+    np.testing.assert_array_equal(kept.data, THEIRS)
+
+
+def test_nothing_is_exported_without_the_open_object(controller, kept, tmp_path):
+    correct(controller, Proofreader.reopen, IN_DISC)
+    Finisher(controller).export(tmp_path / "labels.tif")
+    finish(controller)
+    assert "Object 40 is still open" in controller.status.text
+    assert not (tmp_path / "labels.tif").exists()

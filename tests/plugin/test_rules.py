@@ -249,3 +249,19 @@ def test_segment_layer_takes_the_layers_rules_unless_given_others(viewer, contra
     np.testing.assert_array_equal(own.data, contradicted.result.labels)
     assert [violation.rule for violation in own.metadata["violations"]] == [Rule(DISC, SQUARE)]
     assert other.metadata["violations"] == ()
+
+
+def test_a_rule_that_breaks_beside_a_kept_class_is_reported(viewer, controller, scribbles):
+    scribbles.data = np.where(scenes.strokes() == SQUARE, 1, scenes.strokes())
+    controller.keep()
+    finish(controller)
+    scribbles.data = scenes.strokes() * (scenes.strokes() != DISC)
+    LegendEditor(controller).add_rule(StaysAway(label=DISC, other=SQUARE, distance=25))
+    controller.segment()
+    finish(controller)
+    is_near = ndimage.distance_transform_edt(viewer.layers["Kept"].data == 0) <= 25
+    is_wrong = is_near & (viewer.layers["Preview"].data == SQUARE)
+    assert is_wrong.any()
+    np.testing.assert_array_equal(viewer.layers["Violations"].data > 0, is_wrong)
+    assert controller.status.is_error
+    assert "beside kept pixels" in controller.status.text

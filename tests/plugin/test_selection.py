@@ -1,6 +1,7 @@
 import numpy as np
 
 from napari_scribbleseg.plugin.outputs import new_scribbles
+from napari_scribbleseg.plugin.placing import SOURCE_KEY
 from napari_scribbleseg.plugin.selection import Selection
 from plugin import scenes
 
@@ -54,3 +55,11 @@ def test_one_layer_is_never_both_scribbles_and_kept(viewer, scribbles):
     selection.choose_kept(other)
     selection.choose_scribbles(other)
     assert selection.kept is None
+
+
+def test_the_channels_of_another_file_do_not_join_the_image(viewer):
+    selection = Selection(viewer.layers)
+    for name in "aabb":
+        viewer.add_image(scenes.image(), name=name, blending="additive", metadata={SOURCE_KEY: name})
+    assert selection.images == list(viewer.layers)[:2]
+    assert Selection(viewer.layers).images == list(viewer.layers)[2:]

@@ -30,8 +30,10 @@ class Autosave:
         self._controller, self._projects, self._folder = controller, projects, folder
         self._thread = ThreadPoolExecutor(max_workers=1, thread_name_prefix="scribbleseg-autosave")
         self._paths: WeakKeyDictionary[Labels, Path] = WeakKeyDictionary()
-        self._is_edited = False
+        self._is_edited = self._is_written_since_saving = False
         self._saved_choices: object = None
+        self._filed: WeakKeyDictionary[Labels, object] = WeakKeyDictionary()
+        """The choices in the project files that the user has saved."""
         self.writing: Future[None] | None = None
         abandoned = [path for path in folder.glob(f"*{PROJECT_SUFFIX}") if _is_abandoned(path)]
         abandoned.sort(key=lambda path: path.stat().st_mtime, reverse=True)
@@ -40,6 +42,8 @@ class Autosave:
             path.unlink(missing_ok=True)
         controller.watcher.written.connect(self._on_writing)
         controller.watcher.edited.connect(self._on_edit)
+        controller.selection.leaving.connect(self._on_leaving)
+        projects.saving.connect(self._on_saving)
         projects.saved.connect(self._drop_own)
 
     def save(self) -> None:
@@ -48,8 +52,10 @@ class Autosave:
         if self.writing is not None and self.writing.done() and (error := self.writing.exception()):
             self._is_edited = True
             self._report(error)
+        choices = self._choices
+        if selection.scribbles is not None and self._filed.get(selection.scribbles, choices) != choices:
+            self._on_writing()
         path = self._paths.get(selection.scribbles) if selection.scribbles and selection.images else None
-        choices = selection.legend, controller.settings
         if path is None or not (self._is_edited or choices != self._saved_choices):
             return
         self._is_edited, self._saved_choices = False, choices
@@ -74,11 +80,24 @@ class Autosave:
         with self._controller.action():
             self.leftovers.pop(0).unlink(missing_ok=True)
 
+    @property
+    def _choices(self) -> object:
+        return self._controller.selection.legend, self._controller.settings
+
     def _report(self, error: BaseException) -> None:
         self._controller.notify(Status(f"Autosave failed, so press Save project. {error}", is_error=True))
         self._controller.changed.emit()
 
+    def _on_leaving(self) -> None:
+        self._is_written_since_saving = True
+        self.save()
+
+    def _on_saving(self) -> None:
+        self._is_written_since_saving = False
+        self._filed[self._controller.selection.require_scribbles()] = self._choices
+
     def _on_writing(self) -> None:
+        self._is_written_since_saving = True
         if (scribbles := self._controller.selection.scribbles) is not None:
             self._paths.setdefault(scribbles, self._folder / f"{os.getpid()}-{uuid4().hex}{PROJECT_SUFFIX}")
 
@@ -87,7 +106,7 @@ class Autosave:
 
     def _drop_own(self) -> None:
         scribbles = self._controller.selection.scribbles
-        if scribbles is not None and (path := self._paths.pop(scribbles, None)):
+        if scribbles is not None and not self._is_written_since_saving and (path := self._paths.pop(scribbles, None)):
             self.writing = self._thread.submit(path.unlink, missing_ok=True)
 
 

@@ -10,10 +10,13 @@ from numpy.typing import ArrayLike, NDArray
 
 from napari_scribbleseg.io.sparse import SparseLabels
 from napari_scribbleseg.plugin.inputs import Indices
+from napari_scribbleseg.plugin.numbering import NUMBERING_KEY, Numbering
 from napari_scribbleseg.plugin.placing import NAMES_KEY
+from napari_scribbleseg.plugin.tiled import TiledArray
 
 STROKES_KEY = "scribbleseg_strokes"
 """In Kept's metadata: for an id, the strokes that made it."""
+_MOST_IN_NAPARIS_HISTORY = 2**17  # pixels
 
 
 def indices_where(is_chosen: NDArray[np.bool_]) -> Indices:
@@ -26,9 +29,9 @@ def box_around(indices: Indices) -> tuple[slice, ...]:
     return tuple(slice(axis.min(), axis.max() + 1) for axis in indices)
 
 
-def writable(layer: Labels) -> NDArray[Any]:
+def writable(layer: Labels) -> Any:
     """The layer's array, if it can be edited."""
-    if not (isinstance(layer.data, np.ndarray) and layer.data.flags.writeable):
+    if not (isinstance(layer.data, TiledArray) or (isinstance(layer.data, np.ndarray) and layer.data.flags.writeable)):
         raise ValueError(
             f"Cannot write to '{layer.name}', which is read-only, lazy or multiscale. "
             "Choose another layer, or add a copy of it that is a NumPy array."
@@ -42,7 +45,8 @@ class Edit:
 
     layer: Labels
     shape: tuple[int, ...]
-    indices: Indices
+    places: NDArray[np.intp]
+    """Flat indices."""
     before: NDArray[Any]
     after: NDArray[Any]
 
@@ -59,7 +63,7 @@ class Edit:
             np.broadcast_to(np.asarray(values).astype(data.dtype), indices[0].shape)
             for values in (data[indices] if before is None else before, after)
         )
-        return cls(layer, data.shape, indices, old, new)
+        return cls(layer, data.shape, np.ravel_multi_index(indices, data.shape), old, new)
 
     @classmethod
     def filling(cls, layer: Labels, indices: Indices, after: ArrayLike) -> Self:
@@ -67,15 +71,28 @@ class Edit:
         return cls.plan(layer, indices, after, before=0)
 
     def replace(self, old: NDArray[Any], new: NDArray[Any]) -> None:
-        """Write through napari's own history, and leave alone the pixels that were edited by hand meanwhile."""
-        untouched = self.layer.data[self.indices] == old
-        if not untouched.any():
+        """Leave alone the pixels that were edited by hand meanwhile."""
+        layer, places = self.layer, self.places
+        untouched = layer.data.take(places) == old
+        if not untouched.all():
+            places, new = places[untouched], new[untouched]
+        if not places.size:
             return
         # A hidden layer has no slice to edit. Showing one that is already visible would put its brush away.
-        if not self.layer.visible:
-            self.layer.visible = True
-        self.layer.data_setitem(tuple(axis[untouched] for axis in self.indices), new[untouched], refresh=False)
-        self.layer.refresh()  # unlike the edit's own refresh, this redraws the thumbnail
+        if not layer.visible:
+            layer.visible = True
+        if places.size <= _MOST_IN_NAPARIS_HISTORY:
+            layer.data_setitem(np.unravel_index(places, self.shape), new, refresh=False)
+        else:
+            layer.data.put(places, new)
+            _forget_napari_history(layer)
+        layer.refresh()  # unlike the edit's own refresh, this redraws the thumbnail
+
+
+def _forget_napari_history(layer: Labels) -> None:
+    """After a write that it has not seen, napari's undo would bring back stale pixels."""
+    mode, layer.editable = layer.mode, False
+    layer.editable, layer.mode = True, mode
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,6 +118,9 @@ class Change:
     names: Mapping[int, str] = field(default_factory=dict)
     reopened: Reopened | None = None
     is_keep: bool = False
+    numbering: Numbering | None = None
+    """What Kept's numbers mean afterwards, if that is news."""
+    _metadata_before: dict[str, Any] = field(default_factory=dict, init=False)
 
     @property
     def layers(self) -> list[Labels]:
@@ -121,6 +141,9 @@ class Change:
         for edit in self._edits:
             edit.replace(edit.before, edit.after)
         metadata = self.kept.layer.metadata
+        blank: dict[str, Any] = {STROKES_KEY: {}, NAMES_KEY: {}, NUMBERING_KEY: None}
+        self._metadata_before.update({key: metadata.get(key, value) for key, value in blank.items()})
+        metadata[NUMBERING_KEY] = self.numbering or metadata.get(NUMBERING_KEY)
         strokes = {**metadata.get(STROKES_KEY, {}), **self.strokes_by_id}
         metadata[STROKES_KEY] = {label: own for label, own in strokes.items() if own is not None}
         metadata[NAMES_KEY] = {**metadata.get(NAMES_KEY, {}), **self.names}
@@ -129,8 +152,4 @@ class Change:
         """Take it back."""
         for edit in self._edits:
             edit.replace(edit.after, edit.before)
-        if not self.is_keep:  # a class keeps its name, but the parts of a split are gone
-            metadata = self.kept.layer.metadata
-            metadata[NAMES_KEY] = {
-                label: name for label, name in metadata[NAMES_KEY].items() if label not in self.names
-            }
+        self.kept.layer.metadata.update(self._metadata_before)

@@ -9,13 +9,14 @@ from napari.components import ViewerModel
 from psygnal import Signal
 
 from napari_scribbleseg.plugin import guidance
-from napari_scribbleseg.plugin.breaches import Breach, find_breaches
+from napari_scribbleseg.plugin.breaches import Breach
 from napari_scribbleseg.plugin.changes import Change
 from napari_scribbleseg.plugin.chores import Chores
 from napari_scribbleseg.plugin.guidance import Status
 from napari_scribbleseg.plugin.history import History
 from napari_scribbleseg.plugin.inputs import Inputs
-from napari_scribbleseg.plugin.keeping import Keep, KeepAs
+from napari_scribbleseg.plugin.keeping import Keep
+from napari_scribbleseg.plugin.numbering import KeepAs, Numbering
 from napari_scribbleseg.plugin.outputs import new_kept, selection_unchanged
 from napari_scribbleseg.plugin.placing import current_frame
 from napari_scribbleseg.plugin.preview import Preview
@@ -78,7 +79,9 @@ class Controller:
         self._worker = Worker(self.woken.emit)
         self._is_edited = self._is_out_of_date = False
         self._notice: Status | None = None
+        self._notice_at_edit: Status | None = None
         self._after_keep: Callable[[], object] | None = None
+        self._scribbles = self.selection.scribbles
         self.selection.changed.connect(self._on_selection)
         self.watcher.edited.connect(self._on_edit)
         self.watcher.painted.connect(self._on_paint)
@@ -159,7 +162,7 @@ class Controller:
             if self.run is None and self.shown is None:
                 self._follow_slider()
             selection = self.selection
-            kept = selection.kept or new_kept(selection.require_image(), selection.legend.background)
+            kept = selection.kept or new_kept(selection.require_image(), selection.require_scribbles())
             self._start(Keep(selection.require_scribbles(), kept, self.keep_as))
             self._after_keep = then
 
@@ -202,6 +205,8 @@ class Controller:
             with self._reporting():
                 self._take_reading(self.reading)
         if self.run is not None and self.run.outcome.done() and self.reading is None:
+            if self.run.keep is not None and self.chores.current is not None:
+                return  # a chore may be reading the layers that Keep would write
             with self._reporting():
                 if self._is_edited:
                     self._read()
@@ -223,8 +228,7 @@ class Controller:
         with self.action():
             yield
             self.refresh()
-            if self.selection.scribbles is not None and self.shown is not None:
-                self.preview.recolor(self.selection.scribbles)
+            self._recolor()
 
     @contextmanager
     def action(self) -> Iterator[None]:
@@ -248,8 +252,9 @@ class Controller:
     def _read(self) -> Future[Request]:
         inputs, selection = self.capture(), self.selection
         region = drawn_box(selection.region, selection.require_image())
-        asked = selection.legend, self.settings, self.device, self.scope, region, self.history.reopened
-        self._is_edited, self.reading = False, self._worker.read(partial(Request.read, inputs, *asked))
+        asked = self.settings, self.device, self.scope, region, self.history.reopened
+        read = partial(Request.read, inputs, selection.legend, Numbering.of(selection.kept), *asked)
+        self._is_edited, self.reading = False, self._worker.read(read)
         return self.reading
 
     def _take_reading(self, reading: Future[Request]) -> None:
@@ -261,7 +266,8 @@ class Controller:
         before, self.latest = self.latest, reading.result()
         is_news = before is not None and before != self.latest
         self._is_out_of_date = self.shown is not None and self.shown.request != self.latest
-        if is_news and self._notice is not None and self._notice.is_error:
+        self._recolor()
+        if is_news and self._notice is not None and self._notice.is_error and self._notice is self._notice_at_edit:
             self._notice = None
         run, keep = self.run, self.run.keep if self.run else None
         if run is None:
@@ -285,6 +291,10 @@ class Controller:
             self.run.cancelled.set()
         self.run = None
 
+    def _recolor(self) -> None:
+        if self.selection.scribbles is not None and self.shown is not None:
+            self.preview.recolor(self.selection.scribbles)
+
     def _clear_preview(self) -> None:
         self._stop()
         if self.shown is not None:
@@ -292,7 +302,9 @@ class Controller:
         self.shown, self.breaches = None, []
 
     def _start_afresh(self, change: Change, *, must_solve: bool) -> None:
+        self.watcher.written.emit()
         self._clear_preview()
+        self._follow_numbering()
         self.frame = change.frame if self.frame is not None and change.frame is not None else self.frame
         if must_solve:
             self._start()
@@ -302,9 +314,8 @@ class Controller:
     def _finish(self, run: Run) -> None:
         self._stop()
         outcome, selection = run.outcome.result(), self.selection
-        inputs = outcome.request.snapshot.inputs
-        breaches = find_breaches(selection.legend.statements, outcome.result, inputs) if outcome.result else []
-        preview = self.preview.show(outcome, breaches, selection.require_scribbles())
+        breaches = outcome.breaches
+        preview = self.preview.show(outcome, selection.require_scribbles())
         self.shown, self.breaches, self._is_out_of_date, self._notice = outcome, breaches, False, None
         if run.keep is None or outcome.change is None:
             return
@@ -325,20 +336,31 @@ class Controller:
         else:
             self.frame = current_frame(self.viewer, images[0]) if images else None
 
+    def _follow_numbering(self) -> None:
+        if numbering := Numbering.of(self.selection.kept):
+            self.keep_as = numbering.keep_as
+
     def _on_selection(self) -> None:
-        was_running = self.run is not None
+        """With the same scribbles, this is an edit like any other: Preview follows, or is out of date."""
+        was_running, selection = self.run is not None, self.selection
         with self.action():
             self._stop()
-            self.latest, self.reading, self.shown, self.breaches = None, None, None, []
+            self.reading = None
+            if selection.scribbles is not self._scribbles or not selection.images:
+                if selection.scribbles is not None and selection.images:
+                    self._clear_preview()
+                self._scribbles, self.latest, self.shown, self.breaches = selection.scribbles, None, None, []
             self._follow_slider()
+            self._follow_numbering()
             self.refresh()
             if was_running:
                 self._notice = guidance.LAYERS_CHANGED
 
     def _on_edit(self) -> None:
-        self._is_edited = True
+        self._is_edited, self._notice_at_edit = True, self._notice
 
     def _on_paint(self) -> None:
         self._notice = None
+        self.selection.tie_scribbles()
         if self.run is None or (self.is_live and self.run.keep is None):
             self._follow_slider()

@@ -19,9 +19,8 @@ from napari_scribbleseg.plugin.changes import Change, Edit, indices_where, writa
 from napari_scribbleseg.plugin.controller import Controller
 from napari_scribbleseg.plugin.guidance import Status
 from napari_scribbleseg.plugin.inputs import Source, full_resolution
-from napari_scribbleseg.plugin.keeping import KeepAs, class_names
+from napari_scribbleseg.plugin.numbering import KeepAs, Numbering, class_names
 from napari_scribbleseg.plugin.placing import NAMES_KEY, geometry_of
-from napari_scribbleseg.plugin.roles import Role, role_of
 from napari_scribbleseg.plugin.wording import counted
 from napari_scribbleseg.solver.objects.cleaning import drop_specks, fill_holes, speck_size
 from napari_scribbleseg.solver.objects.splitting import split_touching
@@ -84,7 +83,8 @@ class _Work:
         parents = {int(new[at]): int(old[at]) for at in np.unique(new, return_index=True)[1] if new[at]}
         names = {part: self.names[whole] for part, whole in parents.items() if whole in self.names}
         fresh = {part: name for part, name in names.items() if part not in self.names}
-        return Change(Edit.plan(kept, pixels, new, before=old), None, None, names=fresh)
+        numbering = Numbering(KeepAs.OBJECTS) if clean_up.splits else None
+        return Change(Edit.plan(kept, pixels, new, before=old), None, None, names=fresh, numbering=numbering)
 
 
 class Finisher:
@@ -103,9 +103,8 @@ class Finisher:
         """Change Kept, as one step for Undo."""
         with self._controller.action():
             work = self._work()
-            self._controller.history.require_none_open()
             plan = partial(work.plan, clean_up, self._selection.require_kept())
-            self._start("Cleaning up.", plan, partial(self._apply, clean_up))
+            self._start("Cleaning up.", plan, self._apply)
 
     def measure(self, then: Callable[[Table], object]) -> None:
         """Hand `then` a row for each label, in the image's units."""
@@ -134,18 +133,17 @@ class Finisher:
         done = Status(f"{report} to '{path.name}'.")
         self._start(f"Writing '{path.name}'.", write, lambda _: self._controller.notify(done))
 
-    def _apply(self, clean_up: CleanUp, change: Change) -> None:
+    def _apply(self, change: Change) -> None:
         self._controller.apply(change)
-        if clean_up.splits:
-            self._controller.keep_as = KeepAs.OBJECTS
         changed = counted(len(change.kept.after), "pixel")
         self._controller.notify(Status(f"Clean-up changed {changed}. Undo takes it back."))
 
     def _work(self) -> _Work:
         selection = self._selection
         kept = selection.require_kept()
+        self._controller.history.require_none_open()
         names = dict(kept.metadata.get(NAMES_KEY, {}))
-        if self._controller.keep_as is KeepAs.CLASSES and role_of(kept) is Role.KEPT:
+        if Numbering.of(kept) == Numbering(KeepAs.CLASSES, selection.legend.background):
             names |= class_names(selection.legend)  # they may have been named since
         images = list(map(Source.of, selection.images))
         return _Work(full_resolution(kept), names, images, geometry_of(selection.require_image()))

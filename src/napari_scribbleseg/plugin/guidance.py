@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from napari_scribbleseg.plugin.breaches import Breach
-from napari_scribbleseg.plugin.keeping import KeepAs
 from napari_scribbleseg.plugin.legend import Legend
+from napari_scribbleseg.plugin.numbering import KeepAs
 from napari_scribbleseg.plugin.request import Request, Scope
 from napari_scribbleseg.plugin.wording import Wording, counted
 from napari_scribbleseg.solver import Result
@@ -79,6 +79,9 @@ def solved(result: Result, is_live: bool = False) -> Status:
 
 def broken(breaches: Sequence[Breach], wording: Wording) -> Status:
     """Name the worst breach. That of a hard rule is an error."""
+    if all(breach.is_with_kept for breach in breaches):
+        advice = "That is beside kept pixels, which the solver does not see. Paint there, or Undo and solve together."
+        return Status(f"{_worst(breaches, wording)} {advice}", any(breach.is_hard for breach in breaches))
     if any(breach.is_hard for breach in breaches):
         return Status(f"{_worst(breaches, wording)} Look there for strokes or rules that contradict it.", is_error=True)
     return Status(f"{_worst(breaches, wording)} Make it hard, or press Keep.")

@@ -11,12 +11,13 @@ _MOST_UNDOS = 100
 
 
 class History:
-    """A change is forgotten when one of its layers is removed."""
+    """A change is forgotten when one of its layers is removed. An open object goes back when its layers are left."""
 
     def __init__(self, layers: LayerList, selection: Selection) -> None:
-        self._selection = selection
+        self._layers, self._selection = layers, selection
         self._changes: list[Change] = []
-        layers.events.removed.connect(self._forget)
+        layers.events.removing.connect(self._forget)
+        selection.changed.connect(self._put_back_if_left)
 
     @property
     def can_undo(self) -> bool:
@@ -48,5 +49,16 @@ class History:
         change.revert()
         return change
 
+    @property
+    def _is_open(self) -> bool:
+        return self.can_undo and self._changes[-1].reopened is not None
+
+    def _put_back_if_left(self) -> None:
+        if self._is_open and self.reopened is None:
+            self.undo()
+
     def _forget(self, event: Any) -> None:
-        self._changes = [change for change in self._changes if event.value not in change.layers]
+        layer = self._layers[event.index]
+        if self._is_open and layer in self._changes[-1].layers:
+            self.undo()
+        self._changes = [change for change in self._changes if layer not in change.layers]

@@ -10,28 +10,40 @@ import psutil
 from napari.layers import Image, Labels
 from numpy.typing import NDArray
 
+from napari_scribbleseg.io.sparse import SparseLabels
 from napari_scribbleseg.plugin.grid import Grid
+from napari_scribbleseg.plugin.tiled import TiledArray, blank
 
 Indices = tuple[NDArray[np.intp], ...]
 
 _LEAST_BYTES_PER_PIXEL = 16
 
 
-def require_room(layer: Image | Labels) -> None:
-    """Refuse, before it is read, a layer that no solve could fit into this machine's memory."""
-    shape = Grid.of(layer).shape
-    needed = math.prod(shape) * _LEAST_BYTES_PER_PIXEL
-    if needed > psutil.virtual_memory().total:
+def shape_within(shape: Sequence[int], window: tuple[slice, ...]) -> tuple[int, ...]:
+    """The shape of what `window` picks along the first axes."""
+    return (*(len(range(length)[side]) for length, side in zip(shape, window, strict=False)), *shape[len(window) :])
+
+
+def has_room(shape: Sequence[int]) -> bool:
+    """Whether a solve of this shape could fit into this machine's memory."""
+    return bool(math.prod(shape) * _LEAST_BYTES_PER_PIXEL <= psutil.virtual_memory().total)
+
+
+def require_room(name: str, shape: Sequence[int]) -> None:
+    """Refuse to read so much."""
+    if not has_room(shape):
         raise ValueError(
-            f"'{layer.name}' has shape {shape}: segmenting it takes over {needed / 2**30:,.0f} GiB, "
-            "more memory than this machine has. Crop or downsample it first."
+            f"'{name}' has shape {tuple(shape)}: working on all of it at once takes over "
+            f"{math.prod(shape) * _LEAST_BYTES_PER_PIXEL / 2**30:,.0f} GiB, more memory than this machine has. "
+            "In the dock, paint into New scribbles and choose In view. In a script, use `segment_volume`."
         )
 
 
 def full_resolution(layer: Image | Labels) -> Any:
-    """The layer's array, which may be lazy. `np.asarray` of a multiscale layer would give its coarsest level."""
-    require_room(layer)
-    return layer.data[0] if layer.multiscale else layer.data
+    """The layer's array, which may be lazy, if there is room to read it."""
+    source = Source.of(layer)
+    require_room(source.name, source.grid.shape)
+    return source.data
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,15 +56,24 @@ class Source:
 
     @classmethod
     def of(cls, layer: Image | Labels) -> Self:
-        """The array and the grid that `layer` has now."""
-        return cls(layer.name, Grid.of(layer), full_resolution(layer))
+        """The array and the grid that `layer` has now. `np.asarray` of a multiscale one gives its coarsest level."""
+        return cls(layer.name, Grid.of(layer), layer.data[0] if layer.multiscale else layer.data)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Source) and self.data is other.data and self.grid.matches(other.grid)
 
+    def read(self, window: tuple[slice, ...] = ()) -> NDArray[Any]:
+        """A part, or else all."""
+        require_room(self.name, shape_within(self.grid.shape, window))
+        return np.asarray(self.data[window] if window else self.data)
+
+    def sparse(self, window: tuple[slice, ...] = ()) -> SparseLabels:
+        """The labelled pixels of some frames, or else of all."""
+        return self.data.sparse(*window) if isinstance(self.data, TiledArray) else SparseLabels.of(self.read(window))
+
     def channels(self, window: tuple[slice, ...] = ()) -> NDArray[Any]:
         """Read a part of an image, with its channels first."""
-        pixels = np.asarray(self.data[window] if window else self.data)
+        pixels = self.read(window)
         is_rgb = pixels.ndim > len(self.grid.shape)
         return np.moveaxis(pixels, -1, 0) if is_rgb else pixels[np.newaxis]
 
@@ -98,19 +119,19 @@ class Inputs:
 
     def read(self, labels: Source) -> NDArray[Any]:
         """A Labels layer's pixels in the frame."""
-        return np.asarray(labels.data[self.window] if self.window else labels.data)
+        return labels.read(self.window)
 
     def read_image(self, box: tuple[slice, ...] = ()) -> NDArray[Any]:
         """Every channel of every layer, in the frame or in a box of the whole grid."""
         channels = [image.channels(box or self.window) for image in self.images]
         return channels[0] if len(channels) == 1 else np.concatenate(channels)
 
-    def placed(self, values: NDArray[Any]) -> NDArray[Any]:
-        """An array of the frame's shape on the whole grid, with 0 in the other frames."""
-        if self.frame is None:
+    def placed(self, values: NDArray[Any], box: tuple[slice, ...] = ()) -> Any:
+        """An array of the frame's shape, or of a box's, on the whole grid. The rest is 0."""
+        if values.shape == self.grid.shape:
             return values
-        whole = np.zeros(self.grid.shape, values.dtype)
-        whole[self.window] = values
+        whole = blank(self.grid.shape, values.dtype)
+        whole[box or self.window] = values
         return whole
 
     def on_grid(self, indices: Indices) -> Indices:

@@ -9,7 +9,7 @@ from napari.layers import Labels
 from napari_scribbleseg.io.statements import Bundle
 from napari_scribbleseg.plugin.grid import Grid
 from napari_scribbleseg.plugin.inputs import full_resolution
-from napari_scribbleseg.plugin.keeping import stroke_numbers
+from napari_scribbleseg.plugin.numbering import stroke_numbers
 from napari_scribbleseg.solver import learn_rules
 
 

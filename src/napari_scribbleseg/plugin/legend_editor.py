@@ -8,10 +8,12 @@ from pathlib import Path
 from napari_scribbleseg.io.rules_file import RulesFile
 from napari_scribbleseg.io.statements import Statement
 from napari_scribbleseg.plugin import guidance
+from napari_scribbleseg.plugin.colors import class_colormap, set_colors
 from napari_scribbleseg.plugin.controller import Controller
 from napari_scribbleseg.plugin.grid import Grid
 from napari_scribbleseg.plugin.learning import Lesson
 from napari_scribbleseg.plugin.legend import Legend
+from napari_scribbleseg.plugin.numbering import KeepAs, Numbering
 from napari_scribbleseg.solver.settings import Meaning
 
 
@@ -25,6 +27,14 @@ class LegendEditor:
         """Name a label. A blank name removes the old one."""
         with self._editing():
             self._store(self._legend.named(label, name))
+
+    def set_color(self, label: int, color: str) -> None:
+        """Draw a label in `color`, given as "#rrggbb": its strokes, Preview and its kept class."""
+        with self._editing():
+            scribbles, kept = self._selection.require_scribbles(), self._selection.kept
+            set_colors(scribbles, {label: color})
+            if kept is not None and Numbering.of(kept) == Numbering(KeepAs.CLASSES, self._legend.background):
+                kept.colormap = class_colormap(scribbles)
 
     def set_background(self, label: int | None) -> None:
         """Mark the label that Keep leaves out. With None, it keeps them all."""

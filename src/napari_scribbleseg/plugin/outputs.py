@@ -7,17 +7,17 @@ from typing import Any
 import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Image, Labels, Shapes
-from napari.utils import CyclicLabelColormap, DirectLabelColormap
-from napari.utils.colormaps import label_colormap
-from numpy.typing import NDArray
 
+from napari_scribbleseg.plugin.colors import class_colormap
 from napari_scribbleseg.plugin.grid import Grid
 from napari_scribbleseg.plugin.inputs import require_room
 from napari_scribbleseg.plugin.legend import Legend
 from napari_scribbleseg.plugin.placing import GEOMETRY_KEY
 from napari_scribbleseg.plugin.roles import Role
+from napari_scribbleseg.plugin.tiled import blank
 
 RESULT_OPACITY = 0.5
+_LARGEST_BRUSH = 20
 
 
 def scribbles_keywords(legend: Legend) -> dict[str, Any]:
@@ -27,10 +27,9 @@ def scribbles_keywords(legend: Legend) -> dict[str, Any]:
 
 def new_scribbles(image: Image) -> Labels:
     """An empty layer for strokes on `image`."""
-    require_room(image)
     grid = Grid.of(image)
-    layer = Labels(np.zeros(grid.shape, np.uint8), **scribbles_keywords(Legend()), **grid.geometry)
-    layer.brush_size = max(2, max(grid.shape) // 100)
+    layer = Labels(blank(grid.shape, np.uint8), **scribbles_keywords(Legend()), **grid.geometry)
+    layer.brush_size = min(max(2, max(grid.shape) // 100), _LARGEST_BRUSH)
     return layer
 
 
@@ -42,32 +41,18 @@ def new_region(image: Image) -> Shapes:
     )
 
 
-def new_kept(image: Image, background: int | None) -> Labels:
-    """An empty layer for finished labels, in which each class has the default colour of its strokes."""
+def new_kept(image: Image, scribbles: Labels) -> Labels:
+    """An empty layer for finished labels, in which each class has the colour of its strokes."""
     grid = Grid.of(image)
-    colors = [color for label, color in enumerate(label_colormap(49).colors) if label != background]
+    require_room(image.name, grid.shape)
     return Labels(
         np.zeros(grid.shape, np.uint32),
         name=Role.KEPT.value,
         metadata=Role.KEPT.metadata | {key: value for key, value in image.metadata.items() if key == GEOMETRY_KEY},
-        colormap=CyclicLabelColormap(colors=np.array(colors)),
+        colormap=class_colormap(scribbles),
         opacity=RESULT_OPACITY,
         **grid.geometry,
     )
-
-
-def color_of(scribbles: Labels, label: int) -> NDArray[np.floating]:
-    """The RGBA colour of a label's strokes, even while "show selected" hides them."""
-    colormap = copy_colormap(scribbles) if scribbles.show_selected_label else scribbles.colormap
-    return np.array(colormap.map(label))
-
-
-def copy_colormap(scribbles: Labels) -> CyclicLabelColormap | DirectLabelColormap:
-    """A copy of the strokes' colours. A shared colormap would leak "show selected" from layer to layer."""
-    colormap = scribbles.colormap
-    if isinstance(colormap, DirectLabelColormap):
-        return DirectLabelColormap(color_dict=dict(colormap.color_dict))
-    return CyclicLabelColormap(colors=colormap.colors)
 
 
 def centre_view(viewer: ViewerModel, world: Sequence[float]) -> None:

@@ -6,18 +6,19 @@ from typing import Any
 import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Image, Labels
-from napari.utils import Colormap, DirectLabelColormap
+from napari.utils import Colormap, CyclicLabelColormap
 from numpy.typing import NDArray
 
 from napari_scribbleseg.plugin.breaches import Breach
+from napari_scribbleseg.plugin.colors import CLEAR, color_of, colormap_of
 from napari_scribbleseg.plugin.grid import Grid
 from napari_scribbleseg.plugin.legend import Legend
-from napari_scribbleseg.plugin.outputs import RESULT_OPACITY, color_of, selection_unchanged
+from napari_scribbleseg.plugin.outputs import RESULT_OPACITY, selection_unchanged
 from napari_scribbleseg.plugin.roles import Role, role_of
+from napari_scribbleseg.plugin.tiled import blank
 from napari_scribbleseg.plugin.worker import Map, Outcome
 
 _SHOWS_KEY = "scribbleseg_shows"
-_VIOLATION_COLORS = {None: "red", 0: "transparent"}
 
 
 class Preview:
@@ -25,7 +26,7 @@ class Preview:
 
     def __init__(self, viewer: ViewerModel) -> None:
         self._viewer = viewer
-        self._label_ids: tuple[int, ...] = ()
+        self._ids: tuple[int, ...] = ()
         self._look: object = None
 
     @property
@@ -33,31 +34,30 @@ class Preview:
         """The Preview layer, even if an earlier dock added it."""
         return next(iter(self._layers(Role.PREVIEW)), None)
 
-    def show(self, outcome: Outcome, breaches: Sequence[Breach], scribbles: Labels) -> Labels:
+    def show(self, outcome: Outcome, scribbles: Labels) -> Labels:
         """Replace what is shown with `outcome`, and return the Preview layer."""
-        self._label_ids, grid = outcome.label_ids, outcome.request.snapshot.inputs.grid
+        self._ids, grid = outcome.label_ids, outcome.request.snapshot.inputs.grid
         with selection_unchanged(self._viewer):
             layer = self._show_labels(
                 Role.PREVIEW, outcome.labels, grid, self._under(scribbles), opacity=RESULT_OPACITY
             )
             self._show_maps(_map_contents(outcome, scribbles), grid, scribbles)
-            self._show_violations(breaches, grid)
+            self._show_violations(outcome.breaches, grid)
         self.recolor(scribbles)
         return layer
 
     def recolor(self, scribbles: Labels) -> None:
         """Draw each label in the colour of its strokes, and leave the background clear."""
         if (layer := self._layer) is not None:
-            colors = {label: color_of(scribbles, label) for label in self._label_ids}
-            clear = dict.fromkeys([None, 0, Legend.of(scribbles).background], "transparent")
-            look = layer, {label: tuple(color) for label, color in colors.items()}, clear
-            if look != self._look:  # a new colormap redraws the layer and its controls
-                self._look, layer.colormap = look, DirectLabelColormap(color_dict=colors | clear)
+            background = Legend.of(scribbles).background
+            colors = {label: CLEAR if label == background else tuple(color_of(scribbles, label)) for label in self._ids}
+            if (look := (layer.unique_id, colors)) != self._look:  # a new colormap redraws the layer and its controls
+                self._look, layer.colormap = look, colormap_of(colors)
 
     def clear(self) -> None:
         """Empty Preview, and remove the violations and the maps."""
         if (layer := self._layer) is not None:
-            _replace_data(layer, np.zeros(layer.data.shape, layer.data.dtype))
+            _replace_data(layer, blank(layer.data.shape, layer.data.dtype))
         self._remove(Role.VIOLATIONS)
         self.remove_maps()
 
@@ -65,7 +65,6 @@ class Preview:
         """Hide Preview to see the image under it, or show it again."""
         if (layer := self._layer) is not None:
             layer.visible = not layer.visible
-            layer.editable = False
 
     def remove_maps(self) -> None:
         """Remove the probability and uncertainty layers."""
@@ -86,7 +85,7 @@ class Preview:
             layer: Labels = reusable[0]
             _replace_data(layer, labels)
             if not layer.visible:
-                layer.visible, layer.editable = True, False
+                layer.visible = True
         else:
             layer = Labels(labels, name=role.value, metadata=role.metadata, **style, **grid.geometry)
             self._insert(index, layer)
@@ -98,10 +97,10 @@ class Preview:
         if not breaches:
             self._remove(Role.VIOLATIONS)
             return
-        rows = np.zeros(grid.shape, np.min_scalar_type(breaches[-1].row))
+        rows = blank(grid.shape, np.min_scalar_type(breaches[-1].row))
         for breach in breaches:
             rows[breach.where] = breach.row
-        red = DirectLabelColormap(color_dict=_VIOLATION_COLORS)
+        red = CyclicLabelColormap(colors=["transparent", "red"])
         self._show_labels(Role.VIOLATIONS, rows, grid, len(self._viewer.layers), colormap=red, opacity=1.0)
 
     def _show_maps(self, contents: dict[str, tuple[NDArray[Any], Colormap]], grid: Grid, scribbles: Labels) -> None:

@@ -15,6 +15,8 @@ from napari_scribbleseg.plugin.controller import Controller
 from napari_scribbleseg.plugin.guidance import Status
 from napari_scribbleseg.plugin.inputs import Indices, Inputs
 from napari_scribbleseg.plugin.legend import Legend
+from napari_scribbleseg.plugin.numbering import KeepAs, Numbering
+from napari_scribbleseg.plugin.placing import NAMES_KEY
 from napari_scribbleseg.plugin.wording import counted
 from napari_scribbleseg.solver.proofreading import cores, split_object
 
@@ -114,7 +116,10 @@ def _split(pointed: _Pointed) -> Plan:
     parts = split_object(image, inside, strokes, spacing=inputs.grid.spacing, channel_axis=0)[inside] - 1
     ranks = np.argsort(np.argsort(-np.bincount(parts)))
     ids = np.where(ranks == 0, label, ranks + int(kept.max()))
-    return pointed.change(pixels, ids[parts]), f"Split object {label} into {', '.join(map(str, sorted(ids)))}."
+    name = pointed.kept.metadata.get(NAMES_KEY, {}).get(label)
+    names = dict.fromkeys(ids.tolist(), name) if name else {}
+    change = replace(pointed.change(pixels, ids[parts]), names=names, numbering=Numbering(KeepAs.OBJECTS))
+    return change, f"Split object {label} into {', '.join(map(str, sorted(ids)))}."
 
 
 def _reopen(pointed: _Pointed) -> Plan:

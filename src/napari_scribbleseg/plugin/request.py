@@ -1,6 +1,6 @@
 """What a solve is asked."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Literal
 
@@ -11,12 +11,12 @@ from napari_scribbleseg.plugin.changes import Reopened
 from napari_scribbleseg.plugin.grid import Grid
 from napari_scribbleseg.plugin.inputs import Inputs
 from napari_scribbleseg.plugin.legend import Legend
+from napari_scribbleseg.plugin.numbering import MOST_CLASSES, KeepAs, Numbering, stroke_numbers
 from napari_scribbleseg.plugin.snapshot import Snapshot, are_same
 from napari_scribbleseg.solver import Rule, Settings
 from napari_scribbleseg.solver.one_object import Box, bounding_box
 
 Device = Literal["auto", "cpu", "cuda"]
-_MOST_PAINTED_LABELS = 64
 
 
 class Scope(StrEnum):
@@ -40,12 +40,17 @@ class Request:
     """Only where it matters, which is around one object."""
     region: Box | None
     reopened: Reopened | None
+    legend: Legend = field(compare=False)
+    numbering: Numbering | None = field(compare=False)
+    rules_with_kept: tuple[Rule, ...]
+    """What the statements ask of the painted labels and the kept classes together. The solver sees only the former."""
 
     @classmethod
     def read(
         cls,
         inputs: Inputs,
         legend: Legend,
+        numbering: Numbering | None,
         settings: Settings,
         device: Device,
         scope: Scope,
@@ -55,6 +60,9 @@ class Request:
         """Take a snapshot, and apply the legend to the labels that are painted in it."""
         snapshot = Snapshot.of(inputs)
         scope = Scope.OBJECT if reopened else scope
+        classes: list[int] = []
+        if snapshot.kept and numbering and numbering.keep_as is KeepAs.CLASSES and not reopened:
+            classes = stroke_numbers(np.unique(snapshot.kept.labels), numbering.background).tolist()
         return cls(
             snapshot,
             legend.settings(settings, snapshot.painted),
@@ -64,6 +72,9 @@ class Request:
             legend.background if scope is Scope.OBJECT else None,
             region if scope is Scope.REGION else None,
             reopened,
+            legend,
+            numbering,
+            legend.rules({*snapshot.painted, *classes}) if classes else (),
         )
 
     @property
@@ -77,7 +88,7 @@ class Request:
     @property
     def looks_finished(self) -> bool:
         """Whether the scribbles have more labels than anyone paints."""
-        return len(self.snapshot.painted) > _MOST_PAINTED_LABELS
+        return len(self.snapshot.painted) > MOST_CLASSES
 
     @property
     def is_ready(self) -> bool:

@@ -8,9 +8,10 @@ from napari.components import ViewerModel
 from napari.layers import Image, Labels
 from napari.layers.utils.stack_utils import stack_to_images
 
+from napari_scribbleseg.plugin.colors import copy_colormap
 from napari_scribbleseg.plugin.inputs import Inputs
 from napari_scribbleseg.plugin.legend import Legend
-from napari_scribbleseg.plugin.outputs import RESULT_OPACITY, copy_colormap
+from napari_scribbleseg.plugin.outputs import RESULT_OPACITY
 from napari_scribbleseg.plugin.placing import current_frame
 from napari_scribbleseg.plugin.snapshot import Snapshot
 from napari_scribbleseg.solver import Settings, segment

@@ -27,7 +27,7 @@ class Snapshot:
     @classmethod
     def of(cls, inputs: Inputs) -> Self:
         """Read the layers. An edit may tear this, so take another after each."""
-        strokes = SparseLabels.of(inputs.read(inputs.scribbles))
+        strokes = inputs.scribbles.sparse(inputs.window)
         painted = np.unique(strokes.labels).tolist()
         if inputs.kept is None:
             return cls(inputs, strokes, None, painted, False)

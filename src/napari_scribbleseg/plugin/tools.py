@@ -10,7 +10,7 @@ from napari_scribbleseg.plugin.breaches import Breach
 from napari_scribbleseg.plugin.controller import Controller
 from napari_scribbleseg.plugin.grid import Grid
 from napari_scribbleseg.plugin.guidance import Status
-from napari_scribbleseg.plugin.keeping import KeepAs
+from napari_scribbleseg.plugin.numbering import KeepAs
 from napari_scribbleseg.plugin.outputs import centre_view, new_region, new_scribbles, selection_unchanged
 from napari_scribbleseg.plugin.request import Scope
 from napari_scribbleseg.plugin.roles import Role, role_of

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from napari_scribbleseg.plugin.breaches import Breach, find_breaches
 from napari_scribbleseg.plugin.changes import Change
 from napari_scribbleseg.plugin.inputs import Inputs
 from napari_scribbleseg.plugin.keeping import Keep
@@ -42,6 +43,7 @@ class Outcome:
     labels: NDArray[Any]
     label_ids: tuple[int, ...]
     maps: Mapping[Map, list[NDArray[Any]]]
+    breaches: list[Breach]
     change: Change | None
     """What Keep will write, if the run was for that."""
 
@@ -145,7 +147,9 @@ class Worker:
             maps = {name: list(map(inputs.placed, name.of(result))) for name in run.maps}
         label_ids = result.label_ids if result else (int(labels.max()),)
         change = run.keep.plan(request, labels) if run.keep else None
-        return Outcome(request, result, inputs.placed(labels), label_ids, maps, change)
+        corner = [inputs.frame or 0] + [0] * (labels.ndim - 1)
+        breaches = find_breaches(request, result, corner) if result else []
+        return Outcome(request, result, inputs.placed(labels), label_ids, maps, breaches, change)
 
     def _scene_for(self, request: Request) -> _Scene:
         checksums = _checksums(request.snapshot.inputs)

@@ -16,7 +16,7 @@ from qtpy.QtWidgets import QFileDialog, QMessageBox
 from scipy import ndimage
 from scipy.spatial import KDTree
 
-from napari_scribbleseg.plugin.keeping import KeepAs
+from napari_scribbleseg.plugin.numbering import KeepAs
 from napari_scribbleseg.plugin.request import Scope
 from plugin.scenes import assert_same_regions
 from plugin.window.user import User

@@ -3,7 +3,7 @@
 from magicgui.widgets import CheckBox, ComboBox, Container, ProgressBar, Widget
 
 from napari_scribbleseg.plugin.controller import Controller
-from napari_scribbleseg.plugin.keeping import KeepAs
+from napari_scribbleseg.plugin.numbering import KeepAs
 from napari_scribbleseg.plugin.request import Scope
 from napari_scribbleseg.plugin.tools import Tools
 from napari_scribbleseg.plugin.widgets.layers import by_name

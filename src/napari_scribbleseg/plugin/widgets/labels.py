@@ -6,20 +6,22 @@ from itertools import count
 
 from magicgui.widgets import ComboBox, Container, LineEdit, Widget
 from napari.layers import Labels
+from qtpy.QtWidgets import QColorDialog
 
 from napari_scribbleseg.plugin.controller import Controller
 from napari_scribbleseg.plugin.legend_editor import LegendEditor
 from napari_scribbleseg.plugin.tools import Tools
-from napari_scribbleseg.plugin.widgets.parts import button, offer, row, shrinkable, swatch, wrapping_text
+from napari_scribbleseg.plugin.widgets.parts import button, offer, qt_color, row, shrinkable, swatch, wrapping_text
 
 _MEANINGS = {"object": "this object", "alike": "all like this"}
 _MOST_ROWS = 64
-_BRUSH_WIDTH = 48
+_BRUSH_WIDTH = 36
+_COLOR_WIDTH = 24
 _MEANING_WIDTH = 160
 
 
 class LabelRow(Container[Widget]):
-    """One label's brush, name and meaning."""
+    """One label's colour, brush, name and meaning."""
 
     def __init__(self, controller: Controller, tools: Tools, label: int) -> None:
         self._controller, self._editor = controller, LegendEditor(controller)
@@ -29,7 +31,8 @@ class LabelRow(Container[Widget]):
         )
         self.brush.native.setCheckable(True)
         self.brush.native.setMinimumWidth(_BRUSH_WIDTH)
-        self.brush.native.setStyleSheet("text-align: left")
+        self.color_button = button("", "Choose this label's colour.", self._choose_color)
+        self.color_button.native.setFixedWidth(_COLOR_WIDTH)
         self.name_box = LineEdit(tooltip="What rules call this label.")
         self.name_box.native.setPlaceholderText("name")
         self.meaning = ComboBox(
@@ -37,7 +40,8 @@ class LabelRow(Container[Widget]):
             "examples of many that look alike, such as nuclei. Auto infers it from the strokes."
         )
         self.meaning.native.setFixedWidth(_MEANING_WIDTH)
-        super().__init__(widgets=[self.brush, self.name_box, self.meaning], layout="horizontal", labels=False)
+        widgets: list[Widget] = [self.color_button, self.brush, self.name_box, self.meaning]
+        super().__init__(widgets=widgets, layout="horizontal", labels=False)
         self.margins = (0, 0, 0, 0)
         self.name_box.native.editingFinished.connect(self._rename)
         self.meaning.changed.connect(partial(self._editor.set_meaning, label))
@@ -46,7 +50,7 @@ class LabelRow(Container[Widget]):
         """Show the label's colour and name, and the meaning that was chosen or inferred."""
         controller, label = self._controller, self.label_id
         legend = controller.selection.legend
-        self.brush.native.setIcon(swatch(scribbles, label))
+        self.color_button.native.setIcon(swatch(scribbles, label))
         self.brush.native.setChecked(label == scribbles.selected_label)
         if not self.name_box.native.isModified():  # or it would wipe out what is being typed
             self.name_box.value = legend.names.get(label, "")
@@ -55,6 +59,11 @@ class LabelRow(Container[Widget]):
         choices = [(automatic, None), *((text.capitalize(), meaning) for meaning, text in _MEANINGS.items())]
         offer(self.meaning, choices, legend.meanings.get(label))
         self.meaning.enabled = controller.settings.model != "paper"
+
+    def _choose_color(self) -> None:
+        now = qt_color(self._controller.selection.require_scribbles(), self.label_id)
+        if (color := QColorDialog.getColor(now, self.native, f"The colour of label {self.label_id}")).isValid():
+            self._editor.set_color(self.label_id, color.name())
 
     def _rename(self) -> None:
         if self.name_box.native.isModified():

@@ -7,8 +7,8 @@ from magicgui.widgets import ComboBox
 from napari.layers import Labels
 from qtpy.QtWidgets import QWidget
 
-from napari_scribbleseg.plugin.keeping import stroke_numbers
 from napari_scribbleseg.plugin.learning import Lesson
+from napari_scribbleseg.plugin.numbering import stroke_numbers
 from napari_scribbleseg.plugin.roles import Role, role_of
 from napari_scribbleseg.plugin.widgets.form_dialog import FormDialog, distance_box
 from napari_scribbleseg.plugin.widgets.layers import by_name

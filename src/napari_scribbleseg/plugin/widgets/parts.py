@@ -11,7 +11,7 @@ from qtpy.QtCore import QEvent, QObject, Qt
 from qtpy.QtGui import QColor, QIcon, QPixmap
 from qtpy.QtWidgets import QAbstractSpinBox, QComboBox, QSizePolicy, QWidget
 
-from napari_scribbleseg.plugin.outputs import color_of
+from napari_scribbleseg.plugin.colors import color_of
 
 ERROR_COLOR = "#f2555a"
 _SWATCH_SIZE = 14
