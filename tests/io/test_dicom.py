@@ -7,6 +7,7 @@ import pytest
 import SimpleITK
 
 from napari_scribbleseg import Project, SparseLabels, read_image, save_project, write_image, write_labels
+from napari_scribbleseg.io.formats.ome_zarr import label_attributes
 from sample_files import ORIGIN, PATIENT_ID, PATIENT_NAME, SPACING, itk_read, volume, write_oblique, write_series
 
 
@@ -43,6 +44,7 @@ def test_of_two_series_the_larger_is_opened_unless_one_is_chosen(tmp_path):
     picture = read_image(tmp_path)
     np.testing.assert_array_equal(picture.channels, [volume()])
     assert "The others are CT series 1 (2 slices)" in picture.notes[0]
+    assert read_image(small, series=1).name == picture.name
     for chosen in read_image(tmp_path, series=1), read_image(small):
         np.testing.assert_array_equal(chosen.channels, [-volume()[:2]])
 
@@ -97,7 +99,36 @@ def test_nothing_names_the_patient(tmp_path, folder, caplog):
         write_labels(out / f"labels{suffix}", labels, picture.geometry)
     project = Project(geometry=picture.geometry, scribbles=SparseLabels.of(labels), images=(picture.source,))
     save_project(tmp_path / "project", project)
-    texts = [repr(picture), caplog.text, zipfile.Path(tmp_path / "project", "project.json").read_text()]
+    texts = [
+        repr(picture),
+        repr(label_attributes(picture.geometry, [(1, 1, 1)])),
+        caplog.text,
+        zipfile.Path(tmp_path / "project", "project.json").read_text(),
+    ]
     text = "".join([*texts, *(path.read_text("latin-1") for path in out.iterdir())]).lower()
     assert not any(word.lower() in text for word in [PATIENT_ID, *PATIENT_NAME.split("^")])
     assert (picture.source.path is not None) == (folder == "scan")
+
+
+@pytest.mark.parametrize(
+    ("name", "folder", "is_stored"),
+    [("Qi^Xu", "xu_qi", False), ("Qi^Xu", "QiXu1", False), ("Qi^Xu", "luxury", True), ("Zoë-Quux^Y", "ZOE", False)],
+)
+def test_a_path_names_the_patient_in_any_spelling(tmp_path, name, folder, is_stored):
+    path = write_series(tmp_path / folder, volume()[:1], PatientName=name, SpecificCharacterSet="ISO_IR 192")
+    assert (read_image(path).source.path is not None) == is_stored
+
+
+def test_no_refusal_names_the_patient(tmp_path):
+    (path,) = write_series(tmp_path / PATIENT_ID, volume()[:1]).iterdir()
+    path = path.rename(path.with_name(PATIENT_NAME))
+    content, reports = path.read_bytes(), []
+    for place in range(0, len(content), 7):
+        for damaged in content[:place], content[:place] + b"\xff" + content[place + 1 :]:
+            path.write_bytes(damaged)
+            try:
+                reports.append(repr(read_image(path).notes))
+            except ValueError as error:
+                reports.append(str(error))
+    assert sum("Cannot open" in report for report in reports) > 100
+    assert not any(word in report for report in reports for word in [PATIENT_ID, *PATIENT_NAME.split("^")])

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import SimpleITK
 import tifffile
+import zarr
 
 from napari_scribbleseg import Geometry, Picture, read_image, read_labels, write_image, write_labels, write_nnunet_case
 from sample_files import OBLIQUE, assert_same_grid, itk_read, volume, write_oblique, write_series
@@ -124,3 +125,28 @@ def test_a_dataset_for_nnunet_has_consecutive_classes_and_one_grid(tmp_path):
     paths = dataset / "imagesTr" / "first_0000.nii.gz", dataset / "labelsTr" / "first.nii.gz"
     assert_same_grid(paths[0], source)
     np.testing.assert_array_equal(*(nibabel.load(path).affine for path in paths))
+
+
+@pytest.mark.parametrize(
+    ("unit", "factor"), [("meter", 1e-10), ("nanometer", 0.1), ("nanometer", 1e6), ("angstrom", 1)]
+)
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_a_spacing_survives_in_any_unit(tmp_path, suffix, unit, factor):
+    geometry = Geometry(axes="ZYX", shape=LABELS.shape, spacing=np.multiply((7, 1.3, 0.9), factor).tolist(), unit=unit)
+    write_labels(tmp_path / f"a{suffix}", LABELS, geometry)
+    found = read_image(tmp_path / f"a{suffix}").geometry.in_unit(unit)
+    np.testing.assert_allclose(found.spacing, geometry.spacing, rtol=1e-6)
+
+
+@pytest.mark.parametrize("content", ["[]", '{"labels": ["a"]}', '{"labels": '])
+def test_a_damaged_nnunet_index_is_named_and_kept(tmp_path, content):
+    (tmp_path / "dataset.json").write_text(content)
+    with pytest.raises(ValueError, match=r"Cannot load 'dataset\.json'"):
+        write_nnunet_case(tmp_path, "a", Picture(volume()[None], Geometry.plain(LABELS.shape)), LABELS)
+    assert [path.read_text() for path in tmp_path.iterdir()] == [content]
+
+
+def test_lazy_labels_beyond_the_memory_are_refused_unread(tmp_path):
+    labels = zarr.create_array({}, shape=(40000,) * 3, dtype="u1")
+    with pytest.raises(ValueError, match=r"\(40000, 40000, 40000\).*more memory"):
+        write_labels(tmp_path / "a.tif", labels)

@@ -1,5 +1,8 @@
+import bz2
 import gzip
+from contextlib import suppress
 
+import imagecodecs
 import nibabel
 import nrrd
 import numpy as np
@@ -8,7 +11,7 @@ import SimpleITK
 import tifffile
 from PIL import Image
 
-from napari_scribbleseg import read_image, read_labels
+from napari_scribbleseg import open_labels, read_image, read_labels
 from sample_files import OBLIQUE, ORIGIN, SPACING, itk_read, volume, write_oblique
 
 STACK = np.arange(2 * 3 * 2 * 8 * 9, dtype=np.uint16).reshape(2, 3, 2, 8, 9)
@@ -19,7 +22,7 @@ def described(picture):
     return geometry.axes, pytest.approx(geometry.spacing), geometry.unit, geometry.time_unit
 
 
-@pytest.mark.parametrize("unit", ["micron", "um", "\\u00B5m", "microns"])
+@pytest.mark.parametrize("unit", ["micron", "um", "\\u00B5m", "microns", "MICRON"])
 def test_an_imagej_hyperstack_keeps_its_axes_and_scale(tmp_path, unit):
     fields = {"axes": "TZCYX", "unit": unit, "spacing": 1.5, "finterval": 10, "tunit": "min"}
     tifffile.imwrite(tmp_path / "a.tif", STACK, imagej=True, resolution=(4, 2), metadata=fields, byteorder=">")
@@ -134,7 +137,8 @@ def test_cropped_and_reoriented_labels_return_to_the_images_grid(tmp_path):
     source = write_oblique(tmp_path / "a.nrrd", labels)
     geometry, crop = read_image(source).geometry, itk_read(source)[3:11, 2:7, 1:4]
     SimpleITK.WriteImage(SimpleITK.PermuteAxes(crop[::-1, :, ::-1], (1, 2, 0)), tmp_path / "b.nii")
-    np.testing.assert_array_equal(read_labels(tmp_path / "b.nii", onto=geometry)[0], labels)
+    for read in read_labels, open_labels:
+        np.testing.assert_array_equal(read(tmp_path / "b.nii", onto=geometry)[0], labels)
     with pytest.raises(ValueError, match="do not lie on the pixels"):
         read_labels(write_oblique(tmp_path / "c.nii", labels, np.eye(3)), onto=geometry)
 
@@ -153,6 +157,7 @@ WRITERS = {
     "a.nii.gz": write_oblique,
     "a.nrrd": write_oblique,
     "gzip.nrrd": lambda path, pixels: nrrd.write(str(path), pixels),
+    "a.jpg": lambda path, pixels: Image.fromarray(pixels[0].astype(np.uint8)).save(path),
     "a.png": lambda path, pixels: Image.fromarray(pixels[0]).save(path),
 }
 
@@ -175,20 +180,62 @@ def test_a_truncated_file_is_refused_or_has_all_its_pixels(tmp_path, name):
     assert all(f"Cannot open '{name}'" in refusal for refusal in refusals)
 
 
-def test_a_small_file_that_declares_a_huge_array_is_refused(tmp_path):
-    header = nibabel.Nifti1Header()
-    header.set_data_shape((30000, 30000, 30000))
-    (tmp_path / "a.nii.gz").write_bytes(gzip.compress(header.binaryblock + bytes(100)))
-    (tmp_path / "a.nrrd").write_text(
-        "NRRD0004\ntype: short\ndimension: 3\nsizes: 90000 90000 90000\nendian: big\nencoding: gz\n\n"
-    )
-    tifffile.imwrite(tmp_path / "a.tif", STACK[0, 0, 0], metadata=None)
-    with tifffile.TiffFile(tmp_path / "a.tif", mode="r+") as file:
-        for tag in "ImageWidth", "ImageLength", "RowsPerStrip":
-            file.pages.first.tags[tag].overwrite(2**24)
-    for path in tmp_path.iterdir():
-        with pytest.raises(ValueError, match=r"more memory than is free|cut short"):
-            read_image(path)
+@pytest.mark.parametrize("name", ["a.nii.gz", "gzip.nrrd", "plain-zlib.tif", "a.png"])
+def test_a_changed_byte_among_compressed_pixels_is_noticed(tmp_path, name):
+    path = tmp_path / name
+    WRITERS[name](path, volume((2, 40, 40)).view(np.uint16))
+    whole, content = read_image(path), path.read_bytes()
+    for place in np.random.default_rng(0).integers(len(content) // 8, len(content) // 3, 30):
+        path.write_bytes(content[:place] + bytes([content[place] ^ 4]) + content[place + 1 :])
+        with suppress(ValueError):
+            np.testing.assert_array_equal(read_image(path).channels, whole.channels)
+
+
+@pytest.mark.parametrize("encoding", ["raw", "gzip", "bzip2", "text"])
+def test_a_nrrd_header_may_skip_into_another_file(tmp_path, encoding):
+    pixels = volume((2, 3, 4))
+    content = b"abc" + (" ".join(map(str, pixels.flat)).encode() if encoding == "text" else pixels.byteswap().tobytes())
+    pack = {"gzip": gzip.compress, "bzip2": bz2.compress}.get(encoding, bytes)
+    (tmp_path / "data").write_bytes(b"one\ntwo\n" + pack(content))
+    fields = f"type: short\nendian: big\ndimension: 3\nsizes: 4 3 2\nencoding: {encoding}\nline skip: 2\nbyte skip: 3"
+    units = 'spacings: 1 1 500\nunits: "um" "um" "nm"'
+    (tmp_path / "a.nhdr").write_text(f"NRRD0004\n{fields}\n{units}\ndata file: data\n", newline="\r\n")
+    picture = read_image(tmp_path / "a.nhdr")
+    np.testing.assert_array_equal(picture.channels, [pixels])
+    assert described(picture) == ("ZYX", (0.5, 1, 1), "micrometer", None)
+
+
+def test_a_coronal_nrrd_slice_has_its_normal(tmp_path):
+    header = {"space": "LPS", "space directions": [[2, 0, 0], [0, 0, 3]]}
+    nrrd.write(str(tmp_path / "a.nrrd"), volume()[0], header)
+    assert read_image(tmp_path / "a.nrrd").geometry.placement.directions[2] == (0, -1, 0)
+
+
+def test_two_spacings_in_one_nifti_file_and_an_imagej_calibration_are_reported(tmp_path):
+    file = nibabel.Nifti1Image(volume(), np.diag([2, 2, 5, 1]))
+    file.header["pixdim"][1:4] = 1
+    nibabel.Nifti1Image(volume(), None, file.header).to_filename(tmp_path / "a.nii")
+    assert "1 x 1 x 1, which is used, but its sform 2 x 2 x 5" in read_image(tmp_path / "a.nii").notes[0]
+    tifffile.imwrite(tmp_path / "a.tif", STACK[0, 0, 0], imagej=True, metadata={"cf": 0, "c0": -32768, "c1": 1})
+    assert "calibration is not applied" in read_image(tmp_path / "a.tif").notes[0]
+
+
+@pytest.mark.parametrize("samples", [2, 3, 4])
+def test_a_colour_png_keeps_its_16_bits(tmp_path, samples):
+    pixels = volume((8, 9, samples)).view(np.uint16)
+    (tmp_path / "a.png").write_bytes(imagecodecs.png_encode(pixels))
+    np.testing.assert_array_equal(read_image(tmp_path / "a.png").channels, np.moveaxis(pixels, 2, 0))
+
+
+def test_flipped_labels_of_a_time_series_return_to_the_images_grid(tmp_path):
+    labels = (volume((5, 4, 3, 2)) % 7).astype(np.uint8)
+    file = nibabel.Nifti1Image(labels, np.eye(4))
+    file.header.set_xyzt_units("mm", "sec")
+    file.to_filename(tmp_path / "a.nii")
+    file.slicer[::-1].to_filename(tmp_path / "b.nii")
+    for read in read_labels, open_labels:
+        found, _ = read(tmp_path / "b.nii", onto=read_image(tmp_path / "a.nii").geometry)
+        np.testing.assert_array_equal(found, labels.T)
 
 
 def test_other_files_and_missing_ones_are_named_as_such(tmp_path):

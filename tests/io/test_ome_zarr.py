@@ -1,4 +1,6 @@
-import numcodecs
+import json
+import pickle
+
 import numpy as np
 import pytest
 import zarr
@@ -105,10 +107,16 @@ def test_written_labels_are_refused_until_they_are_finished(tmp_path, directions
     ]
 
 
-def test_pickled_chunks_and_paths_that_lead_outside_are_refused(tmp_path):
-    zarr.create_array(tmp_path / "a", shape=(4, 4), dtype="u1", zarr_format=2, filters=[numcodecs.Pickle()])
+@pytest.mark.parametrize("codecs", [{"filters": [{"id": "pickle"}]}, {"compressor": {"id": "pickle"}}])
+def test_a_chunk_is_never_unpickled(tmp_path, codecs):
+    zarr.create_array(tmp_path, shape=(4, 4), dtype="u1", zarr_format=2, compressors=None)
+    (tmp_path / ".zarray").write_text(json.dumps(json.loads((tmp_path / ".zarray").read_text()) | codecs))
+    (tmp_path / "0.0").write_bytes(pickle.dumps(np.ones((4, 4), "u1")))
     with pytest.raises(ValueError, match="pickle"):
-        open_image(tmp_path / "a")
+        read_image(tmp_path)
+
+
+def test_a_path_that_leads_outside_is_refused(tmp_path):
     write_ome_zarr(tmp_path / "b", STACK[0, 0], "zyx")
     write_ome_zarr(tmp_path / "c", STACK[0, 0], "zyx", datasets=[{"path": "../b/s0"}])
     with pytest.raises(ValueError, match="Cannot open 'c'"):

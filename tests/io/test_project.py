@@ -3,11 +3,15 @@ import math
 import subprocess
 import sys
 import zipfile
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
+from fuzzing import with_one_value_changed
 from napari_scribbleseg import (
     Geometry,
     Project,
@@ -19,7 +23,7 @@ from napari_scribbleseg import (
     save_project,
 )
 from napari_scribbleseg.io.statements import StaysAway
-from sample_files import volume, write_oblique, write_series
+from sample_files import volume, write_oblique, write_ome_zarr, write_series
 
 STROKES, KEPT = np.where(volume() > 900, 2, 0), np.where(volume() < 0, 70000, 0)
 
@@ -53,6 +57,7 @@ def project(tmp_path):
         images=(picture.source,),
         background=None,
         names={2: "=cell"},
+        colors={2: "#00ff7f"},
         meanings={2: "alike"},
         rules=(StaysAway(label=2, other=3, distance=1.5),),
         settings=Settings.paper(color_width=math.inf, smoothness=2),
@@ -99,7 +104,7 @@ def test_runs_hold_any_labels(seed):
 
 
 def test_the_size_follows_the_strokes_and_not_the_volume(tmp_path):
-    shape, line = (500, 1000, 1000), np.arange(400)
+    shape, line = (40000,) * 3, np.arange(400)
     strokes = SparseLabels.at(shape, (line, line, line), 2)
     save_project(tmp_path / "a", Project(geometry=Geometry.plain(shape), scribbles=strokes))
     assert (tmp_path / "a").stat().st_size < 2000
@@ -149,7 +154,7 @@ def test_a_series_is_found_again_among_new_ones(tmp_path):
         ({"kept": 99}, "damaged"),
         ({"settings": {"smoothness": -1}}, "smoothness"),
         ({"geometry": {"axes": "YX", "shape": [2, 2], "spacing": [1, 1]}}, "do not fit"),
-        ({"geometry": {"axes": "YX", "shape": [10**9, 10**9], "spacing": [1, 1]}}, "more memory"),
+        ({"geometry": {"axes": "YX", "shape": [10**9, 10**9], "spacing": [1, 1]}}, "more than any image"),
     ],
 )
 def test_a_fault_is_named(path, change, words):
@@ -168,3 +173,39 @@ def test_damage_is_refused_or_harmless(path, project):
             refusals.append(str(error))
     assert len(refusals) > 200
     assert all(refusal.startswith("Cannot load 'work.scribbleseg'") for refusal in refusals)
+
+
+def test_any_value_anywhere_gives_a_project_or_a_message(path):
+    text = zipfile.Path(path, "project.json").read_text(encoding="utf-8")
+
+    @settings(max_examples=300, derandomize=True, deadline=None, database=None)
+    @given(with_one_value_changed(text), st.sampled_from(["image.nii", "\0", "x" * 5000, "../../outside"]))
+    def load(content, relative_path):
+        with suppress(LookupError, TypeError):
+            content["images"][0]["relative_path"] = relative_path
+        rewrite(path, content)
+        try:
+            save_project(path.with_name("again"), load_project(path))
+        except ValueError as error:
+            refusals.append(str(error))
+
+    refusals = []
+    load()
+    assert 100 < len(refusals) < 300
+    assert all(refusal.startswith("Cannot load") for refusal in refusals)
+    assert {each.name for each in path.parent.iterdir()} == {path.name, "again", "image.nii"}
+
+
+def test_members_are_never_unpacked(path, project):
+    with zipfile.ZipFile(path, "a") as archive:
+        archive.writestr("../outside", "text")
+    before = set(path.parents[1].glob("*")) | set(path.parent.glob("*"))
+    assert contents(load_project(path)) == contents(project)
+    assert set(path.parents[1].glob("*")) | set(path.parent.glob("*")) == before
+
+
+def test_a_large_image_is_found_again_without_being_read(tmp_path):
+    source = read_image(write_ome_zarr(tmp_path / "a.zarr", volume(), "zyx", levels=2)).source
+    assert read_again(source).stored is not None
+    with pytest.raises(ValueError, match="not the project's image"):
+        read_again(source, moved_to=write_ome_zarr(tmp_path / "b.zarr", -volume(), "zyx", levels=2))

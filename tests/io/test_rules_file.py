@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 from hypothesis import given, settings
-from hypothesis import strategies as st
 
+from fuzzing import with_one_value_changed
 from napari_scribbleseg import Rule, in_order, load_rules, rules_from_matrix, save_rules
 from napari_scribbleseg.io.rules_file import RulesFile
 from napari_scribbleseg.io.statements import Bundle, NeverTouches
@@ -99,7 +99,7 @@ def test_a_unit_that_does_not_convert_matters_only_to_distances(path, unit):
         TEXT.encode("utf-8-sig"),
         TEXT.encode("utf-16"),
         TEXT.replace("\n", "\r\n\r\n"),
-        TEXT.upper().replace('"UM"', '"um"'),
+        TEXT.upper(),
         TEXT.replace('"Infinity"', "Infinity"),
     ],
     ids=["byte-order mark", "UTF-16", "Windows and blank lines", "upper case", "bare infinity"],
@@ -132,6 +132,7 @@ def test_an_editor_may_save_it_its_own_way(path, content):
         (TEXT.replace('"off"', '"firm"'), "'hard', 'soft' or 'off', but it is 'firm'"),
         (TEXT.replace("[1, 2, 3]", "[1, 2, 1]"), "each of them once"),
         (TEXT.replace("[1, 0]", "[0, 0]"), "leads to no neighbour"),
+        (TEXT.replace('"um"', '"Mm"'), "the megameter or the millimeter"),
         (TEXT.replace('"um"', '"9**9**9"'), "At unit"),
     ],
     ids=lambda value: value[:30] if isinstance(value, str) and "{" not in value else "",
@@ -148,39 +149,11 @@ def test_a_huge_file_is_refused(path):
         load_rules(path)
 
 
-def places(value):
-    """Every container in a JSON value, with each of its keys."""
-    keys = value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ()
-    return [place for key in keys for place in [(value, key), *places(value[key])]]
-
-
-JSON = st.recursive(
-    st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=5),
-    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(max_size=3), inner, max_size=2),
-    max_leaves=4,
-)
-
-
 @settings(max_examples=300, derandomize=True, deadline=None, database=None)
-@given(st.data())
-def test_any_value_anywhere_gives_rules_or_a_message(tmp_path_factory, data):
-    content = json.loads(TEXT)
-    container, key = data.draw(st.sampled_from(places(content)))
-    container[key] = data.draw(JSON)
+@given(with_one_value_changed(TEXT))
+def test_any_value_anywhere_gives_rules_or_a_message(tmp_path_factory, content):
     try:
         outcome = load(tmp_path_factory.getbasetemp() / "fuzzed.json", json.dumps(content))
     except ValueError as error:
         outcome = str(error)
     assert outcome.startswith("Cannot load") if isinstance(outcome, str) else {type(rule) for rule in outcome} <= {Rule}
-
-
-def test_a_failed_write_leaves_the_old_file_and_nothing_else(monkeypatch, path):
-    def fill_disk(_):
-        raise OSError(28, "No space left on device")
-
-    save_rules(path, RULES)
-    monkeypatch.setattr("os.fsync", fill_disk)
-    with pytest.raises(OSError, match=r"No space.*rules\.json"):
-        save_rules(path, RULES[:1])
-    assert set(load_rules(path)) == set(RULES)
-    assert list(path.parent.iterdir()) == [path]

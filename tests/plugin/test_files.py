@@ -105,3 +105,12 @@ def test_a_volume_beyond_the_memory_opens_unread(open_file, tmp_path):
     zarr.create_array(tmp_path / "a.zarr", shape=(2**20, 512, 512), chunks=(64, 512, 512), dtype="u2")[9, 2, 3] = 5
     (layer,) = open_file(tmp_path / "a.zarr")
     assert (layer.data.shape, np.asarray(layer.data[9, 2, 3])) == ((2**20, 512, 512), 5)
+
+
+@pytest.mark.parametrize("stack", [False, True])
+def test_many_dropped_slices_open_each_series_once(viewer, open_file, tmp_path, stack):
+    write_series(tmp_path, volume())
+    write_series(tmp_path, -volume()[:3], SeriesNumber=4)
+    paths = [path.rename(path.with_suffix(".dcm")) for path in list(tmp_path.iterdir())]
+    viewer.open(paths, stack=stack, plugin=PLUGIN)
+    assert sorted((layer.name, len(layer.data)) for layer in viewer.layers) == [("CT series 3", 6), ("CT series 4", 3)]

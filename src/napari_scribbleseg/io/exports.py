@@ -14,6 +14,7 @@ from napari_scribbleseg.io.geometry import Geometry
 from napari_scribbleseg.io.images import format_of
 from napari_scribbleseg.io.labels import as_labels
 from napari_scribbleseg.io.picture import Picture
+from napari_scribbleseg.io.refusals import in_memory
 
 WRITABLE_SUFFIXES = (".tif", ".tiff", ".nii.gz", ".nii", ".nrrd")
 
@@ -49,8 +50,8 @@ def write_image(path: str | PathLike[str], picture: Picture) -> None:
     if not target.name.lower().endswith(WRITABLE_SUFFIXES) or target.is_dir():
         raise ValueError(f"Cannot write '{target.name}'. Name a file that ends in {', '.join(WRITABLE_SUFFIXES)}.")
     picture.geometry.require_shape(picture.channels[0], "pixels" if picture.label_names is None else "labels")
-    if picture.channels.dtype == bool:
-        picture = replace(picture, channels=picture.channels.astype(np.uint8))
+    channels = in_memory(picture.channels)
+    picture = replace(picture, channels=channels.astype(np.uint8) if channels.dtype == bool else channels)
     writer = import_module(f"napari_scribbleseg.io.formats.{format_of(target)[0]}")
     with replacing(target) as draft:
         writer.write(draft, picture)

@@ -1,5 +1,6 @@
 """Where an image's pixels lie, in space and time."""
 
+import math
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
@@ -9,6 +10,7 @@ from pydantic import Field, FiniteFloat, PositiveInt, model_validator
 from napari_scribbleseg.io.records import Record
 from napari_scribbleseg.io.units import convert, known_unit
 
+MOST_PIXELS = 2**50
 _Vector = tuple[FiniteFloat, FiniteFloat, FiniteFloat]
 _Step = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
@@ -34,6 +36,12 @@ class Placement(Record):
         """From one vector of any length for each of x, y and z."""
         directions = np.asarray(steps) / np.linalg.norm(steps, axis=1, keepdims=True)
         return cls(origin=np.asarray(origin).tolist(), directions=directions.tolist())
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if not np.allclose(np.linalg.norm(self.directions, axis=1), 1) or np.linalg.matrix_rank(self.directions) < 3:
+            raise ValueError("The directions of x, y and z must be unit vectors that span a volume.")
+        return self
 
     def scaled(self, factor: float) -> Self:
         """With the origin multiplied by `factor`, and without the sform, which holds the old spacing."""
@@ -113,6 +121,8 @@ class Geometry(Record):
     def _check(self) -> Self:
         if not len(self.axes) == len(self.shape) == len(self.spacing):
             raise ValueError(f"The axes {self.axes} need one length and one spacing each.")
+        if math.prod(self.shape) > MOST_PIXELS:
+            raise ValueError(f"The shape {self.shape} has over {MOST_PIXELS:.0e} pixels, more than any image.")
         for unit, like in (self.unit, "meter"), (self.time_unit, "second"):
             if unit is not None and known_unit(unit, like) is None:
                 raise ValueError(f"'{unit}' is no unit like the {like}.")

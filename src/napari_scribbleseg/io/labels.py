@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from napari_scribbleseg.io.refusals import in_memory
+
 _LABEL_WORD = re.compile(r"(?<![a-z])(d?seg|segmentations?|labels?|labelmap|masks?)(?![a-z])", re.IGNORECASE)
 _LABEL_FOLDERS = {"labels", "labelstr", "labelsts", "masks"}
 
@@ -25,7 +27,7 @@ def could_be_labels(values: NDArray[Any]) -> bool:
 
 def as_labels(labels: ArrayLike, *, at_least: type[np.unsignedinteger] = np.uint8) -> NDArray[Any]:
     """The same numbers in the smallest unsigned type that holds them."""
-    values = np.asarray(labels)
+    values = in_memory(labels)
     if not could_be_labels(values):
         raise ValueError("Labels are whole numbers from 0 up, but these hold others. Choose a label map, not an image.")
     return values.astype(np.promote_types(np.min_scalar_type(int(values.max())), at_least), order="C", copy=False)

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Mapping
+from contextlib import ExitStack
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -17,6 +18,7 @@ from napari_scribbleseg.io.picture import Picture
 from napari_scribbleseg.io.records import loading
 
 _SUFFIX = ".nii.gz"
+_TABLES = ("labels", "channel_names")
 _MOST_CLASSES = 1000
 
 
@@ -52,16 +54,20 @@ def write_nnunet_case(
     index = root / "dataset.json"
     with loading(index):
         dataset = json.loads(index.read_bytes()) if index.exists() else {}
+        if not (isinstance(dataset, dict) and all(isinstance(dataset.get(key, {}), dict) for key in _TABLES)):
+            raise ValueError("It is not in the form that nnU-Net 2 reads. Mend it, or use another folder.")
     dataset |= _description(dataset, picture, int(values.max()), names or {})
-    for name in "imagesTr", "labelsTr":
-        (root / name).mkdir(parents=True, exist_ok=True)
-    for number, channel in enumerate(picture.channels):
-        single = replace(picture, channels=channel[None], label_names=None)
-        write_image(root / "imagesTr" / f"{case}_{number:04}{_SUFFIX}", single)
-    write_labels(root / "labelsTr" / f"{case}{_SUFFIX}", values, picture.geometry, names=names)
-    dataset["numTraining"] = len(list((root / "labelsTr").glob(f"*{_SUFFIX}")))
-    with replacing(index) as draft:
-        draft.write_text(f"{json.dumps(dataset, indent=2)}\n", encoding="utf-8")
+    images, cases = root / "imagesTr", root / "labelsTr"
+    for each in images, cases:
+        each.mkdir(parents=True, exist_ok=True)
+    dataset["numTraining"] = len({cases / f"{case}{_SUFFIX}", *cases.glob(f"*{_SUFFIX}")})
+    # No file is replaced before all are written, so that a failure cannot pair a new image with old labels.
+    with ExitStack() as drafts:
+        drafts.enter_context(replacing(index)).write_text(f"{json.dumps(dataset, indent=2)}\n", encoding="utf-8")
+        write_labels(drafts.enter_context(replacing(cases / f"{case}{_SUFFIX}")), values, picture.geometry, names=names)
+        for number, channel in enumerate(picture.channels):
+            draft = drafts.enter_context(replacing(images / f"{case}_{number:04}{_SUFFIX}"))
+            write_image(draft, replace(picture, channels=channel[None], label_names=None))
 
 
 def _description(

@@ -21,7 +21,7 @@ class ImageSource(Record):
 
 @dataclass(frozen=True, eq=False)
 class Picture:
-    """An image or a label map, with what its file says about it. It holds nothing about a patient."""
+    """An image or a label map, with what its file says about it. It holds nothing from a patient's record."""
 
     channels: Any
     """The pixels, with the shape (channels, *geometry.shape): in NumPy from `read_image`, in dask from `open_image`."""
@@ -41,5 +41,7 @@ class Picture:
     """From `open_image`, the file's downsampled levels, finest first, each with the axes of `channels`."""
     stored: Any = None
     """From `open_image`, what lies under `channels`. A slice of it reads just that, without a task graph."""
+    files: frozenset[Path] = field(default=frozenset(), repr=False)
+    """The files of a DICOM series. Their paths may name the patient, so store none."""
     label_images: tuple[Path, ...] = ()
     """The label maps that an OME-Zarr image holds."""

@@ -1,22 +1,18 @@
 """The project file: a ZIP archive of one JSON manifest and some label maps."""
 
 import os
-import zipfile
-import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
-from typing import Any, BinaryIO, Self
+from typing import Annotated, Any, Self
 
-import numpy as np
-from pydantic import NonNegativeInt
+from pydantic import Field, NonNegativeInt
 
-from napari_scribbleseg.io.atomic import replacing
+from napari_scribbleseg.io.archive import reading_archive, write_archive
 from napari_scribbleseg.io.geometry import Geometry
 from napari_scribbleseg.io.picture import ImageSource
-from napari_scribbleseg.io.records import Document, loading
-from napari_scribbleseg.io.refusals import require_memory
+from napari_scribbleseg.io.records import MOST_BYTES_OF_TEXT, Document
 from napari_scribbleseg.io.sparse import SparseLabels
 from napari_scribbleseg.io.statements import AnyStatement, LabelId, Statement
 from napari_scribbleseg.solver.settings import Meaning, Settings
@@ -24,6 +20,7 @@ from napari_scribbleseg.solver.settings import Meaning, Settings
 PROJECT_SUFFIX = ".scribbleseg"
 _MANIFEST = "project.json"
 _MEMBER = "labels/{}.runs"
+_MOST_BYTES = 2**31
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,6 +39,8 @@ class Project:
     """For `read_again`."""
     background: int | None = 1
     names: Mapping[int, str] = field(default_factory=dict)
+    colors: Mapping[int, str] = field(default_factory=dict)
+    """As "#rrggbb", for any of the labels."""
     meanings: Mapping[int, Meaning] = field(default_factory=dict)
     rules: tuple[Statement, ...] = ()
     """With distances in the geometry's unit."""
@@ -51,7 +50,7 @@ class Project:
 class _Reference(ImageSource):
     """Also finds an image that has moved together with the project."""
 
-    relative_path: str | None = None
+    relative_path: Annotated[str, Field(pattern=r"^[^\x00]*$")] | None = None
 
     @classmethod
     def to(cls, source: ImageSource, folder: Path) -> Self:
@@ -60,7 +59,7 @@ class _Reference(ImageSource):
         return cls(**dict(source), relative_path=Path(os.path.relpath(source.path, folder)).as_posix())
 
     def seen_from(self, folder: Path) -> ImageSource:
-        is_beside = self.relative_path and (folder / self.relative_path).exists()
+        is_beside = self.relative_path and os.access(folder / self.relative_path, os.F_OK)
         path = (folder / str(self.relative_path)).resolve() if is_beside else self.path
         return ImageSource(path=path, series=self.series, fingerprint=self.fingerprint)
 
@@ -80,6 +79,7 @@ class _Manifest(Document):
     images: tuple[_Reference, ...]
     background: LabelId | None = None
     names: dict[int, str]
+    colors: dict[int, Annotated[str, Field(pattern=r"^#[0-9a-fA-F]{6}$")]] = Field(default_factory=dict)
     meanings: dict[int, Meaning]
     rules: tuple[AnyStatement, ...]
     settings: Settings
@@ -101,10 +101,10 @@ def save_project(path: str | PathLike[str], project: Project) -> None:
             "images": [_Reference.to(source, target.absolute().parent) for source in project.images],
         }
     )
-    with replacing(target) as draft, zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-        archive.writestr(_MANIFEST, manifest.text)
-        for labels, number in numbers.items():
-            archive.writestr(_MEMBER.format(number), labels.to_bytes())
+    members = {_MEMBER.format(number): labels.to_bytes() for labels, number in numbers.items()}
+    if sum(map(len, members.values())) > _MOST_BYTES - MOST_BYTES_OF_TEXT:
+        raise ValueError("The kept labels are too many or too ragged for a project. Export them, and remove the layer.")
+    write_archive(target, {_MANIFEST: manifest.text, **members})
 
 
 def load_project(path: str | PathLike[str]) -> Project:
@@ -116,8 +116,13 @@ def load_project(path: str | PathLike[str]) -> Project:
         If the file is damaged or comes from a newer release. The message names the cause.
     """
     source = Path(path)
-    with source.open("rb") as file, loading(source):
-        manifest, maps = _unpacked(file)
+    with reading_archive(source, "project", most_bytes=_MOST_BYTES) as read:
+        manifest = _Manifest.parse(read(_MANIFEST))
+        maps = {
+            number: SparseLabels.from_bytes(manifest.geometry.shape, read(_MEMBER.format(number)))
+            for number in {manifest.scribbles, manifest.kept, *manifest.kept_strokes.values()}
+            if number is not None
+        }
     fields: dict[str, Any] = dict(manifest) | {
         "scribbles": maps[manifest.scribbles],
         "kept": None if manifest.kept is None else maps[manifest.kept],
@@ -125,20 +130,3 @@ def load_project(path: str | PathLike[str]) -> Project:
         "images": tuple(reference.seen_from(source.parent) for reference in manifest.images),
     }
     return Project(**fields)
-
-
-def _unpacked(file: BinaryIO) -> tuple[_Manifest, dict[int, SparseLabels]]:
-    try:
-        with zipfile.ZipFile(file) as archive:
-            require_memory([sum(member.file_size for member in archive.infolist())], np.uint8)
-            manifest = _Manifest.parse(archive.read(_MANIFEST))
-            shape = manifest.geometry.shape
-            require_memory(shape, np.uint8)
-            numbers = {manifest.scribbles, manifest.kept, *manifest.kept_strokes.values()}
-            return manifest, {
-                number: SparseLabels.from_bytes(shape, archive.read(_MEMBER.format(number)))
-                for number in numbers
-                if number is not None
-            }
-    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, OSError, RuntimeError) as error:
-        raise ValueError(f"It is cut short, damaged or no project ({error}). Use another copy.") from error

@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from napari_scribbleseg.io.atomic import replacing
 
-_MOST_BYTES = 32 * 2**20
+MOST_BYTES_OF_TEXT = 32 * 2**20
 
 
 class Record(BaseModel):
@@ -35,7 +35,7 @@ class Document(Record):
     def read(cls, path: Path) -> Self:
         """Raises ValueError, with the place and the cause, unless the file is sound throughout."""
         with path.open("rb") as file, loading(path):
-            return cls.parse(file.read(_MOST_BYTES + 1))
+            return cls.parse(file.read(MOST_BYTES_OF_TEXT + 1))
 
     @classmethod
     def parse(cls, content: bytes) -> Self:
@@ -91,8 +91,8 @@ def explain(error: ValidationError) -> str:
 
 
 def _parse(content: bytes) -> Any:
-    if len(content) > _MOST_BYTES:
-        raise ValueError(f"It is larger than {_MOST_BYTES // 2**20} MiB, so it is another kind of file.")
+    if len(content) > MOST_BYTES_OF_TEXT:
+        raise ValueError(f"It is larger than {MOST_BYTES_OF_TEXT // 2**20} MiB, so it is another kind of file.")
     try:
         return json.loads(content, object_pairs_hook=_lower_case_keys)
     except UnicodeDecodeError as error:

@@ -4,13 +4,18 @@ import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from textwrap import shorten
+from typing import Any
 
 import numpy as np
 import psutil
-from numpy.typing import DTypeLike
+from numpy.typing import DTypeLike, NDArray
 from pydantic import ValidationError
 
 from napari_scribbleseg.io.records import explain
+
+_LONGEST_CAUSE = 200
+_IN_PARTS = "`open_image` and `scribbleseg run` read OME-Zarr, tiled TIFF and uncompressed files in parts."
 
 
 class UnreadableError(ValueError):
@@ -25,12 +30,15 @@ def opening(path: Path, *, is_private: bool = False) -> Iterator[None]:
         yield
     except UnreadableError as error:
         raise ValueError(f"Cannot open {subject}. {error}") from error
-    except PermissionError:
-        raise
+    except PermissionError as error:
+        raise PermissionError(error.errno, f"Cannot open {subject}. Ask its owner for permission to read it.") from None
+    except MemoryError as error:
+        raise ValueError(f"Cannot open {subject}. It takes more memory than is free. {_IN_PARTS}") from error
     except ValidationError as error:
         raise ValueError(f"Cannot open {subject}, whose header is unsound. {explain(error)}") from error
     except Exception as error:  # each library has its own kinds, and damaged bytes provoke all the built-in ones
-        cause = " ".join(str(error).replace(str(path), "it").split()) or type(error).__name__
+        told = error.strerror if is_private and isinstance(error, OSError) else str(error).replace(str(path), "it")
+        cause = shorten(told or type(error).__name__, _LONGEST_CAUSE)
         raise ValueError(f"Cannot open {subject}: it is cut short or damaged ({cause}). Use another copy.") from error
 
 
@@ -43,10 +51,16 @@ def require_memory(shape: Sequence[int], dtype: DTypeLike) -> None:
     """Refuse, before it is read, an array that could not be held in memory."""
     if (needed := size_of(shape, dtype)) > psutil.virtual_memory().available:
         raise UnreadableError(
-            f"It declares an array of shape {tuple(map(int, shape))}, which takes {needed / 2**30:,.1f} GiB, more "
-            "memory than is free. If that size is right, use open_image or `scribbleseg run`, which read OME-Zarr, "
-            "tiled TIFF and uncompressed files in parts."
+            f"An array of shape {tuple(map(int, shape))} takes {needed / 2**30:,.1f} GiB, more memory than is free. "
+            f"{_IN_PARTS}"
         )
+
+
+def in_memory(array: Any) -> NDArray[Any]:
+    """As `numpy.asarray`, but a lazy array that could not be held is refused before it is read."""
+    if hasattr(array, "shape") and not isinstance(array, np.ndarray):
+        require_memory(array.shape, array.dtype)
+    return np.asarray(array)
 
 
 def require_series(series: int, names: Sequence[str]) -> None:

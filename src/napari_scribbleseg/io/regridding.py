@@ -14,6 +14,8 @@ def regridded(labels: NDArray[Any], own: Geometry, onto: Geometry | None) -> NDA
     """Undo a crop, flips and a change of axis order. Without two placements, only the shapes can be compared."""
     if onto is None:
         return labels
+    if own.axes == onto.axes == "TZYX" and own.shape[0] == onto.shape[0] and own.placement and onto.placement:
+        return np.stack([regridded(frame, own.frame, onto.frame) for frame in labels])
     if not (own.placement and onto.placement and own.axes == onto.axes == "ZYX"):
         if labels.squeeze().shape == tuple(length for length in onto.shape if length > 1):
             return labels.reshape(onto.shape)

@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import Annotated, Self
 
 import pint
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from napari_scribbleseg.io.records import Document
 from napari_scribbleseg.io.statements import LARGEST_LABEL, AnyStatement, Bundle, NeverTouches, Statement, StaysAway
+from napari_scribbleseg.io.units import known_unit
 from napari_scribbleseg.solver.rules.rule import Rule
 
 _MOST_ROWS = 1000
@@ -26,6 +27,16 @@ class RulesFile(Document):
     unit: Annotated[str, Field(pattern=r"^\p{L}[\p{L}_]{0,39}$")] | None = None
     labels: dict[Annotated[int, Field(gt=0, le=LARGEST_LABEL)], str] = Field(default_factory=dict)
     rules: tuple[AnyStatement, ...] = Field(max_length=_MOST_ROWS)
+
+    @field_validator("unit")
+    @classmethod
+    def _in_any_case(cls, unit: str | None) -> str | None:
+        if unit is None:
+            return None
+        as_given, in_lower_case = known_unit(unit, "meter"), known_unit(unit.lower(), "meter")
+        if in_lower_case not in (None, as_given):
+            raise ValueError(f"'{unit}' could be the {as_given} or the {in_lower_case}. Write it out.")
+        return unit if as_given and not in_lower_case else unit.lower()
 
     def in_unit(self, unit: str | None) -> Self:
         """With distances converted to `unit`. If either unit is not stated, they stay as they are."""

@@ -7,6 +7,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from napari_scribbleseg.io.refusals import require_memory
+
 _BLOCK_PIXELS = 2**20
 
 
@@ -46,14 +48,15 @@ class SparseLabels:
     @classmethod
     def from_bytes(cls, shape: tuple[int, ...], content: bytes) -> Self:
         """The inverse of `to_bytes`. Raises ValueError unless every run lies inside the shape."""
-        gaps, lengths, labels = np.frombuffer(content, "<i8").reshape(3, -1).astype(np.int64)
+        gaps, lengths, labels = np.frombuffer(content, "<i8", len(content) // 24 * 3).reshape(3, -1)
         if (
-            (gaps < 0).any()
+            len(content) % 24
+            or (gaps < 0).any()
             or (lengths < 1).any()
             or gaps.sum(dtype=float) + lengths.sum(dtype=float) > math.prod(shape)
         ):
             raise ValueError(f"It is damaged: its labels do not fit the shape {shape}. Use another copy.")
-        return cls(shape, np.cumsum(gaps + lengths) - lengths, lengths, labels)
+        return cls(shape, np.cumsum(gaps + lengths) - lengths, lengths.astype(np.int64), labels.astype(np.int64))
 
     def to_bytes(self) -> bytes:
         """Three rows of little-endian 64-bit integers: the gap before each run, its length and its label."""
@@ -62,18 +65,21 @@ class SparseLabels:
     @property
     def indices(self) -> tuple[NDArray[np.intp], ...]:
         """Where the pixels are, as an index into the shape."""
+        require_memory((len(self.shape) + 2, self.lengths.sum()), np.int64)
         places = np.arange(self.lengths.sum()) + np.repeat(np.cumsum(self._gaps), self.lengths)
         return np.unravel_index(places, self.shape)
 
     @property
     def values(self) -> NDArray[np.int64]:
         """The label at each of `indices`."""
+        require_memory((self.lengths.sum(),), np.int64)
         return np.repeat(self.labels, self.lengths)
 
     def dense(self, at_least: type[np.unsignedinteger] = np.uint8) -> NDArray[Any]:
         """The whole array, in the smallest type that holds its labels."""
         extremes = (self.labels.min(initial=0), self.labels.max(initial=0))
         values = np.zeros(2 * len(self.labels) + 1, np.result_type(at_least, *map(np.min_scalar_type, extremes)))
+        require_memory(self.shape, values.dtype)
         counts = np.empty(len(values), np.int64)
         values[1::2], counts[1::2], counts[:-1:2] = self.labels, self.lengths, self._gaps
         counts[-1] = math.prod(self.shape) - counts[:-1].sum()

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from io import BufferedIOBase
 from pathlib import Path
 from typing import Any
 
@@ -10,13 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_scribbleseg.io.axes import along, channels_first, kept_axes
+from napari_scribbleseg.io.geometry import MOST_PIXELS
 from napari_scribbleseg.io.refusals import UnreadableError, opening, require_memory, size_of
 
 Box = tuple[slice, ...]
 
-_MOST_PIXELS = 2**50
 _MOST_CHANNELS = 10_000
 _MOST_CHUNKS = 2**16
+_STEP_BYTES = 2**22
 _FREE_CHUNK = {"T": 1, "Z": 8, "Y": 256, "X": 256}
 
 
@@ -113,7 +115,19 @@ class RawPixels:
 def require_length(path: Path, offset: int, shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
     """Refuse a file that is too short for the uncompressed array that it declares."""
     if offset + size_of(shape, dtype) > path.stat().st_size:
-        raise EOFError(f"it ends before its array of shape {shape} does")
+        raise _too_short(shape)
+
+
+def unpacked(stream: BufferedIOBase, shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
+    """The array with which a compressed stream ends. It takes only as much memory as the stream really fills."""
+    require_memory(shape, dtype)
+    content = np.empty(size_of(shape, dtype), np.uint8)
+    for start in range(0, len(content), _STEP_BYTES):
+        part = content[start : start + _STEP_BYTES]
+        if stream.readinto(part.data) < len(part):
+            raise _too_short(shape)
+    stream.read(_STEP_BYTES)  # the checksum is tested only at the end
+    return content.view(dtype).reshape(shape)
 
 
 def held(pixels: NDArray[Any], axes: str) -> NDArray[Any]:
@@ -127,8 +141,12 @@ def _require_image(axes: str, shape: tuple[int, ...], dtype: np.dtype[Any]) -> N
         raise UnreadableError(f"Its pixels are of the type {dtype}. Convert them to real numbers.")
     is_grid = len(axes) == len(shape) and {*"YX"} <= {*axes} and all(axes.count(axis) < 2 for axis in "TZYX")
     channels = math.prod(length for axis, length in zip(axes, shape, strict=False) if axis == "C")
-    if not is_grid or min(shape) < 1 or math.prod(shape) > _MOST_PIXELS or channels > _MOST_CHANNELS:
+    if not is_grid or min(shape) < 1 or math.prod(shape) > MOST_PIXELS or channels > _MOST_CHANNELS:
         raise UnreadableError(
             f"It declares an array of shape {shape} with the axes {', '.join(axes.lower())}. An image has y and x, "
-            f"up to {_MOST_CHANNELS:,} channels and up to {_MOST_PIXELS:.0e} pixels. Choose another file."
+            f"up to {_MOST_CHANNELS:,} channels and up to {MOST_PIXELS:.0e} pixels. Choose another file."
         )
+
+
+def _too_short(shape: tuple[int, ...]) -> EOFError:
+    return EOFError(f"it ends before its array of shape {shape} does")

@@ -7,11 +7,11 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from napari_scribbleseg.io.atomic import replacing
 from napari_scribbleseg.io.geometry import Geometry
+from napari_scribbleseg.io.refusals import in_memory
 from napari_scribbleseg.io.units import symbol
 from napari_scribbleseg.solver.objects.measuring import measure
 
@@ -44,10 +44,10 @@ def measure_labels(
     dict
         Columns by their headings, which hold the units. `write_csv` and `pandas.DataFrame` take it.
     """
-    values = np.asarray(labels)
+    values = in_memory(labels)
     geometry = geometry or Geometry.plain(values.shape)
     geometry.require_shape(values, "labels")
-    images = {name: np.asarray(image) for name, image in (channels or {}).items()}
+    images = {name: in_memory(image) for name, image in (channels or {}).items()}
     for name, image in images.items():
         geometry.require_shape(image, f"pixels of '{name}'")
     if not geometry.has_time:

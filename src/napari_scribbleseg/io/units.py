@@ -5,11 +5,11 @@ import pint
 
 def known_unit(text: object, like: str) -> str | None:
     """The full name of a unit that measures the same as `like`, or None if `text` is no such unit."""
-    name = str(text).strip().replace("micron", "micrometer")
-    registry = pint.get_application_registry()
-    # pint evaluates expressions, which a file must not make it do.
-    if name.isalpha() and registry.parse_unit_name(name) and registry.Unit(name).is_compatible_with(like):
-        return str(registry.Unit(name))
+    registry, given = pint.get_application_registry(), str(text).strip()
+    for name in (spelling.replace("micron", "micrometer") for spelling in (given, given.lower())):
+        # pint evaluates expressions, which a file must not make it do.
+        if name.isalpha() and registry.parse_unit_name(name) and registry.Unit(name).is_compatible_with(like):
+            return str(registry.Unit(name))
     return None
 
 

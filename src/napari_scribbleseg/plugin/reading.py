@@ -1,16 +1,17 @@
 """napari's reader for the formats of `read_image`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
+import napari
 import numpy as np
 from napari.utils.notifications import show_warning
 
-from napari_scribbleseg.io.formats.dicom_slices import holds_dicom
+from napari_scribbleseg.io.formats.dicom_slices import holds_dicom, is_dicom_file
 from napari_scribbleseg.io.images import format_of, view_image
 from napari_scribbleseg.io.labels import as_labels, as_lazy_labels
 from napari_scribbleseg.io.picture import Picture
@@ -25,15 +26,17 @@ from napari_scribbleseg.plugin.placing import (
 )
 
 LayerData = tuple[Any, dict[str, Any], str]
+_FILES_KEY = "scribbleseg_files"
+_NO_LAYERS = [(None,)]
 _COLOURS = ("green", "magenta", "cyan", "yellow", "red", "blue")
 
 
-def get_reader(path: str | list[str]) -> Callable[[str], list[LayerData]] | None:
-    """Declines a stack of files and a folder without Zarr or DICOM, which napari's own reader takes."""
-    if not isinstance(path, str) or "://" in path:
-        return None
+def get_reader(path: str | list[str]) -> Callable[[Any], list[Any]] | None:
+    """Leaves to napari's own reader a stack of other files than DICOM, and a folder without Zarr or DICOM."""
+    if not isinstance(path, str):
+        return _read_stack if all(is_dicom_file(Path(each)) for each in path) else None
     is_other_folder = Path(path).is_dir() and format_of(Path(path))[0] == "dicom" and not holds_dicom(Path(path))
-    return None if is_other_folder else read_layers
+    return None if is_other_folder or "://" in path else _read_unless_open
 
 
 def read_layers(path: str) -> list[LayerData]:
@@ -59,12 +62,33 @@ def layers_of(picture: Picture) -> list[LayerData]:
     ]
 
 
+def _read_unless_open(path: str) -> list[Any]:
+    """Dropped files come one by one, and the first slice has already opened its whole series."""
+    viewer = napari.current_viewer()
+    return (
+        _NO_LAYERS if _shows(path, (layer.metadata for layer in viewer.layers) if viewer else ()) else read_layers(path)
+    )
+
+
+def _read_stack(paths: list[str]) -> list[LayerData]:
+    layers: list[LayerData] = []
+    for path in paths:
+        if not _shows(path, (keywords["metadata"] for _, keywords, _ in layers)):
+            layers += read_layers(path)
+    return layers
+
+
+def _shows(path: str, metadata: Iterable[Mapping[str, Any]]) -> bool:
+    return any(Path(path).absolute() in each.get(_FILES_KEY, ()) for each in metadata)
+
+
 def _levels(picture: Picture, part: Callable[[Any], Any]) -> Any:
     return list(map(part, (picture.channels, *picture.coarser))) if picture.coarser else part(picture.channels)
 
 
 def _keywords(picture: Picture) -> dict[str, Any]:
     metadata = {GEOMETRY_KEY: picture.geometry, SOURCE_KEY: picture.source, NOTES_KEY: picture.notes}
+    metadata[_FILES_KEY] = picture.files
     look = {"name": picture.name, "multiscale": bool(picture.coarser), "metadata": metadata}
     return look | layer_keywords(picture.geometry)
 

@@ -20,14 +20,14 @@ _SAME_ORIENTATION = 1e-3
 
 
 def read(path: Path, series: int) -> Picture:
-    """A folder's series, counted from the largest, or the series of one file with its fellows beside it."""
+    """Series are counted from the largest. Given a file, its own comes first, and then the others in its folder."""
     if not (path.is_dir() or is_dicom(path)):
-        raise UnreadableError("Its format is unknown. Choose a TIFF, NIfTI, NRRD, DICOM, PNG or JPEG file.")
+        raise UnreadableError("Its format is unknown. Choose a TIFF, OME-Zarr, NIfTI, NRRD, DICOM, PNG or JPEG file.")
     # Of two copies the later one is kept, so the chosen file comes last.
     paths = path.rglob("*") if path.is_dir() else sorted(path.parent.iterdir(), key=lambda other: other == path)
     found, damaged = read_slices(paths)
-    volumes = [volume for volume in _volumes(found) if path.is_dir() or any(each.path == path for each in volume)]
-    if not volumes:
+    volumes = sorted(_volumes(found), key=lambda volume: all(each.path != path for each in volume))
+    if not (volumes and (path.is_dir() or any(each.path == path for each in volumes[0]))):
         raise UnreadableError(
             "It is cut short or damaged. Use another copy."
             if damaged
@@ -47,6 +47,7 @@ def read(path: Path, series: int) -> Picture:
         is_rgb=len(channels) == slices[0].layout.shape[2] == 3,
         notes=(warning, *stack.notes) if damaged else stack.notes,
         series_names=tuple(names),
+        files=frozenset(each.path for each in slices),
         source=ImageSource(path=None if any(each.path_names_patient for each in slices) else path),
     )
 
@@ -82,13 +83,24 @@ def _channels(stack: Stack) -> NDArray[Any]:
     planes: dict[tuple[int, ...], NDArray[Any]] = {}
     for path, group in groupby(sorted(stack.planes.items(), key=_path_of), _path_of):
         with warnings.catch_warnings(action="ignore"):  # they quote the header's values
-            stored = pydicom.dcmread(path).pixel_array.reshape(-1, *shape[-3:])
+            stored = _decoded(path).reshape(-1, *shape[-3:])
         planes |= {index: _rescaled(stored[each.frame], each) for index, each in group}
     dtype = np.result_type(*{plane.dtype for plane in planes.values()}).newbyteorder("=")
     pixels = np.full(shape, min(plane.min() for plane in planes.values()), dtype)
     for index, plane in planes.items():
         pixels[index] = plane
     return np.moveaxis(pixels, -1, 1).reshape(-1, *stack.geometry.shape)
+
+
+def _decoded(path: Path) -> NDArray[Any]:
+    file = pydicom.dcmread(path)
+    try:
+        return file.pixel_array
+    except RuntimeError as error:  # pydicom's word that every decoder has failed
+        raise UnreadableError(
+            f"Its pixels, in {file.file_meta.TransferSyntaxUID.name}, are damaged or of a kind that cannot be decoded. "
+            "Export the series without compression."
+        ) from error
 
 
 def _path_of(plane: tuple[tuple[int, ...], Slice]) -> Path:

@@ -1,6 +1,7 @@
 """The slices that DICOM files hold, known from their headers alone."""
 
 import re
+import unicodedata
 import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -12,7 +13,12 @@ import pydicom
 from pydicom.misc import is_dicom
 from pydicom.uid import DeflatedExplicitVRLittleEndian
 
-_SHORTEST_IDENTIFIER = 3
+_IDENTIFIERS = ("PatientID", "OtherPatientIDs", "AccessionNumber", "PatientBirthDate")
+_SHORTEST_PART = 3
+# A decoder takes the memory that the header asks for before it finds the pixels missing.
+_MOST_PIXELS_A_BYTE = 1000
+_PIXELS_OF_A_BLANK = 2**26
+_MOST_FRAMES = 50_000
 _MOST_GLANCES = 2000
 
 
@@ -51,7 +57,7 @@ class Slice:
 
 def holds_dicom(folder: Path) -> bool:
     """A quick look, even into a folder of a million other files."""
-    return any(map(_is_dicom_file, islice(folder.rglob("*"), _MOST_GLANCES)))
+    return any(map(is_dicom_file, islice(folder.rglob("*"), _MOST_GLANCES)))
 
 
 def read_slices(paths: Iterable[Path]) -> tuple[list[Slice], int]:
@@ -61,7 +67,7 @@ def read_slices(paths: Iterable[Path]) -> tuple[list[Slice], int]:
     """
     slices: dict[tuple[Any, ...], Slice] = {}
     damaged = 0
-    for path in filter(_is_dicom_file, paths):
+    for path in filter(is_dicom_file, paths):
         try:
             slices |= {(each.uid, each.layout, each.position, each.frame): each for each in _slices_of(path)}
         except Exception:  # damaged bytes provoke every kind, and one such file must not bar the other series
@@ -69,7 +75,8 @@ def read_slices(paths: Iterable[Path]) -> tuple[list[Slice], int]:
     return list(slices.values()), damaged
 
 
-def _is_dicom_file(path: Path) -> bool:
+def is_dicom_file(path: Path) -> bool:
+    """By its preamble, whatever its name."""
     return path.is_file() and is_dicom(path)
 
 
@@ -81,7 +88,11 @@ def _slices_of(path: Path) -> list[Slice]:
         if file.tell() >= size and _promises_pixels(header.file_meta):
             raise EOFError
         frames = int(header.get("NumberOfFrames") or 1) if "Rows" in header else 0
-        return [_slice(path, header, frame) for frame in range(min(frames, size))]  # a frame takes a byte at least
+        pixels = frames and frames * header.Rows * header.Columns
+        if frames > min(size, _MOST_FRAMES) or pixels > _PIXELS_OF_A_BLANK + size * _MOST_PIXELS_A_BYTE:
+            raise EOFError
+        is_private = _names_patient(path, header)
+        return [_slice(path, header, frame, is_private) for frame in range(frames)]
 
 
 def _promises_pixels(meta: pydicom.Dataset) -> bool:
@@ -90,7 +101,7 @@ def _promises_pixels(meta: pydicom.Dataset) -> bool:
     return not (kind and syntax) or ("Image Storage" in kind.name and syntax != DeflatedExplicitVRLittleEndian)
 
 
-def _slice(path: Path, header: pydicom.Dataset, frame: int) -> Slice:
+def _slice(path: Path, header: pydicom.Dataset, frame: int, path_names_patient: bool) -> Slice:
     # An enhanced file keeps its fields in groups, for one frame or for all.
     groups = [
         *header.get("PerFrameFunctionalGroupsSequence", [])[frame : frame + 1],
@@ -126,10 +137,19 @@ def _slice(path: Path, header: pydicom.Dataset, frame: int) -> Slice:
         intercept=float(first("RescaleIntercept") or 0),
         time_point=first("TriggerTime", "TemporalPositionIndex", "TemporalPositionIdentifier"),
         frame_milliseconds=first("FrameTime"),
-        path_names_patient=_names_patient(path, header),
+        path_names_patient=path_names_patient,
     )
 
 
 def _names_patient(path: Path, header: pydicom.Dataset) -> bool:
-    identifiers = [*re.split(r"[\^= ]", str(header.get("PatientName", ""))), str(header.get("PatientID", ""))]
-    return any(len(word) >= _SHORTEST_IDENTIFIER and word.casefold() in str(path).casefold() for word in identifiers)
+    """Whatever the accents, case and punctuation. A name of two letters counts only as a word by itself."""
+    words = _words(path)
+    names = _words(header.get("PatientName") or "")
+    numbers = ["".join(_words(header.get(keyword) or "")) for keyword in _IDENTIFIERS]
+    parts = [*names, "".join(names), "".join(names[::-1]), *numbers]
+    return any(part in ("".join(words) if len(part) >= _SHORTEST_PART else words) for part in parts if len(part) > 1)
+
+
+def _words(text: object) -> list[str]:
+    letters = (letter for letter in unicodedata.normalize("NFKD", str(text)) if not unicodedata.combining(letter))
+    return re.findall(r"[^\W_]+", "".join(letters).casefold())

@@ -1,11 +1,13 @@
 """NIfTI 1 and 2. Arrays are the transpose of nibabel's, so x comes last."""
 
+import gzip
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import nibabel
 import numpy as np
+from nibabel.volumeutils import apply_read_scaling
 from numpy.lib.recfunctions import structured_to_unstructured
 from numpy.typing import NDArray
 
@@ -13,8 +15,8 @@ from napari_scribbleseg.io.axes import kept_axes
 from napari_scribbleseg.io.formats.extras import Extras
 from napari_scribbleseg.io.geometry import Geometry, Placement, SecondForm
 from napari_scribbleseg.io.picture import Picture
-from napari_scribbleseg.io.refusals import require_memory, require_series
-from napari_scribbleseg.io.stored import StoredArray, held, require_length
+from napari_scribbleseg.io.refusals import require_series
+from napari_scribbleseg.io.stored import StoredArray, held, require_length, unpacked
 from napari_scribbleseg.io.units import convert, known_unit
 
 _FLIP = np.diag([-1.0, -1, 1, 1])  # between NIfTI's right and front, and DICOM's left and back
@@ -42,7 +44,8 @@ def read(path: Path, series: int) -> Picture:
         "time_unit": _TIME_UNITS[fourth_unit] if is_timed else None,
         "placement": _placement(header),
     }
-    return Picture(channels, Geometry.model_validate(geometry), is_rgb=is_rgb, label_names=_label_names(header))
+    names, notes = _label_names(header), _spacing_notes(header)
+    return Picture(channels, Geometry.model_validate(geometry), is_rgb=is_rgb, label_names=names, notes=notes)
 
 
 def write(path: Path, picture: Picture) -> None:
@@ -69,13 +72,17 @@ def write(path: Path, picture: Picture) -> None:
 
 def _pixels(path: Path, proxy: Any, axes: str) -> Any:
     """A compressed file cannot be read in parts."""
-    dtype = proxy.dtype if (proxy.slope, proxy.inter) == (1, 0) else np.dtype(np.float32)
+    is_plain = (proxy.slope, proxy.inter) == (1, 0)
+    dtype = proxy.dtype if is_plain else np.dtype(np.float32)
     if path.suffix.lower() == ".nii" and dtype.names is None:
         require_length(path, proxy.offset, proxy.shape, proxy.dtype)
         return StoredArray(path, proxy.__getitem__, axes, proxy.shape, dtype)
-    require_memory(proxy.shape, np.float64 if dtype != proxy.dtype else dtype)
-    pixels = np.asarray(proxy, dtype)
-    return held(structured_to_unstructured(pixels), f"{axes}C") if dtype.names else held(pixels, axes)
+    with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as stream:
+        stream.seek(proxy.offset)
+        pixels = unpacked(stream, proxy.shape[::-1], proxy.dtype).T
+    if dtype.names:
+        return held(structured_to_unstructured(pixels), f"{axes}C")
+    return held(pixels if is_plain else apply_read_scaling(pixels, proxy.slope, proxy.inter).astype(dtype), axes)
 
 
 def _placement(header: Any) -> Placement | None:
@@ -89,6 +96,16 @@ def _placement(header: Any) -> Placement | None:
     affine = _FLIP @ (sform if takes_sform else qform)
     second = SecondForm(code=sform_code, rows=sform.tolist()) if sform_code else None
     return Placement.of(affine[:3, 3], affine[:3, :3].T).changed(sform=second)
+
+
+def _spacing_notes(header: Any) -> tuple[str, ...]:
+    """ITK takes the spacing from pixdim, and many others take it from the sform."""
+    sform, code = header.get_sform(coded=True)
+    stated = header.get_zooms()[:3]
+    if not code or np.allclose(implied := np.linalg.norm(sform[:3, : len(stated)], axis=0), stated, 0.01, 0):
+        return ()
+    used, other = (" x ".join(f"{step:.4g}" for step in steps) for steps in (stated, implied))
+    return (f"The file's pixdim gives the spacing {used}, which is used, but its sform {other}. Check which is right.",)
 
 
 def _is_square(affine: NDArray[Any]) -> bool:

@@ -1,11 +1,14 @@
 """NRRD, with the segment fields of 3D Slicer."""
 
+import bz2
 import colorsys
+import gzip
 import re
 from collections.abc import Mapping
 from io import BytesIO
+from itertools import islice
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import nrrd
 import numpy as np
@@ -13,15 +16,18 @@ from numpy.typing import NDArray
 
 from napari_scribbleseg.io.axes import kept_axes
 from napari_scribbleseg.io.formats.extras import Extras
+from napari_scribbleseg.io.formats.scale import Scale
 from napari_scribbleseg.io.geometry import Geometry, Placement
 from napari_scribbleseg.io.picture import Picture
-from napari_scribbleseg.io.refusals import UnreadableError, require_memory, require_series
-from napari_scribbleseg.io.stored import RawPixels, StoredArray, held
+from napari_scribbleseg.io.refusals import UnreadableError, require_series, size_of
+from napari_scribbleseg.io.stored import RawPixels, StoredArray, held, unpacked
 from napari_scribbleseg.io.units import known_unit
 
 _EXTRAS_FIELD = "scribbleseg"
 _SPATIAL_KINDS = ("domain", "space", "???", "none")
-_SKIPS = ("line skip", "lineskip", "byte skip", "byteskip")
+_PLACE_FIELDS = ("data file", "line skip", "byte skip")
+_TEXT_ENCODINGS = ("ascii", "text", "txt")
+_UNPACKERS: dict[str, Any] = {"gzip": gzip.open, "gz": gzip.open, "bzip2": bz2.open, "bz2": bz2.open}
 _SIGNS = {"lps": (1, 1, 1), "ras": (-1, -1, 1), "las": (1, -1, 1)}
 
 
@@ -32,7 +38,7 @@ def read(path: Path, series: int) -> Picture:
         # As text, since pynrrd would drop the letters of a segment's name that are not ASCII.
         header = nrrd.read_header(line.decode(errors="replace") for line in iter(file.readline, b""))
         axes = _axes(header)
-        channels, kept = _pixels(path, file, header, axes[::-1]), kept_axes(axes)
+        channels, kept = _pixels(path, header, file.tell(), axes[::-1]), kept_axes(axes)
     names = _label_names(header)
     if names is not None and channels.shape[0] > 1:
         raise UnreadableError("Its segments lie in several layers, as they may overlap. Export a labelmap from Slicer.")
@@ -63,19 +69,30 @@ def write(path: Path, picture: Picture) -> None:
     nrrd.write(str(path), pixels, header, compression_level=1)
 
 
-def _pixels(path: Path, file: BinaryIO, header: Mapping[str, Any], axes: str) -> Any:
-    """`axes` are in C order, and `file` stands at the header's end."""
+def _pixels(path: Path, header: Mapping[str, Any], header_length: int, axes: str) -> Any:
+    """`axes` are in C order. pynrrd's own reading would unpack without a bound, and hold three copies."""
     shape = tuple(map(int, header["sizes"][::-1]))
     one_pixel = {"dimension": 1, "sizes": np.ones(1, int), "encoding": "raw"}
-    dtype = nrrd.read_data(
-        {key: header[key] for key in header.keys() & {"type", "endian"}} | one_pixel, BytesIO(bytes(8))
-    ).dtype
-    if header["encoding"] == "raw" and not any(header.get(key) for key in _SKIPS):
-        detached = header.get("data file", header.get("datafile"))
-        holder, offset = (path.parent / detached, 0) if detached else (path, file.tell())
-        return StoredArray(path, RawPixels(holder, offset, shape, dtype), axes, shape, dtype)
-    require_memory(shape, dtype)
-    return held(nrrd.read_data(header, file, str(path), index_order="C"), axes)
+    typed = {"type": header["type"], "endian": header.get("endian", "little")}
+    dtype = nrrd.read_data(typed | one_pixel, BytesIO(bytes(8))).dtype  # pynrrd has no public table of the types
+    name, lines, skip = (header.get(key, header.get(key.replace(" ", ""), 0)) for key in _PLACE_FIELDS)
+    holder, encoding = path.parent / name if name else path, header["encoding"].lower()
+    if not holder.is_file():
+        raise UnreadableError("The one file that holds its pixels is missing. Keep it beside the header.")
+    with holder.open("rb") as file:
+        file.seek(0 if name else header_length)
+        for _ in islice(file, lines):
+            pass
+        if encoding == "raw":
+            offset = max(0, holder.stat().st_size - size_of(shape, dtype)) if skip == -1 else file.tell() + skip
+            return StoredArray(path, RawPixels(holder, offset, shape, dtype), axes, shape, dtype)
+        if encoding in _TEXT_ENCODINGS:
+            return held(np.array(file.read()[skip:].split(), float).astype(dtype).reshape(shape), axes)
+        if encoding not in _UNPACKERS:
+            raise UnreadableError(f"Its encoding is '{encoding}'. Save it as raw, gzip, bzip2 or text.")
+        with _UNPACKERS[encoding](file) as stream:
+            stream.seek(skip)
+            return held(unpacked(stream, shape, dtype), axes)
 
 
 def _axes(header: Mapping[str, Any]) -> str:
@@ -85,7 +102,7 @@ def _axes(header: Mapping[str, Any]) -> str:
     steps = header.get("space directions", np.ones((len(kinds), 1)))
     return "".join(
         "T" if kind == "time" else next(spatial, "C") if kind in _SPATIAL_KINDS and np.isfinite(step).all() else "C"
-        for kind, step in zip(kinds, steps, strict=True)
+        for kind, step in zip(map(str.lower, kinds), steps, strict=True)
     )
 
 
@@ -98,24 +115,20 @@ def _geometry(header: Mapping[str, Any], axes: str, kept: str, shape: tuple[int,
     steps |= {axis: float(f"{np.linalg.norm(vector):.14g}") for axis, vector in vectors.items()}
     words = header.get("space", "").lower().split("-")
     space = "".join(word[:1] for word in words[:3]) if len(words) > 2 else words[0][:3]
-    unit = known_unit(header.get("space units", [by_axis("units").get("X")])[0], "meter")
+    units = by_axis("units") | dict(zip("XYZ", header.get("space units", []), strict=False))
+    if space in _SIGNS and not known_unit(units.get("X"), "meter"):
+        units |= dict.fromkeys("XYZ", "mm")
+    scale = Scale({axis: (steps.get(axis) or 1, units.get(axis)) for axis in kept})
     placement = None
     if vectors:
         matrix, origin = np.eye(3), np.zeros(3)
         given = np.array([vectors[axis][:3] for axis in "XYZ" if axis in vectors])
         matrix[: len(given), : given.shape[1]] = given
+        matrix[2] = matrix[2] if len(given) == 3 else np.cross(matrix[0], matrix[1])
         origin[: given.shape[1]] = header.get("space origin", origin)[: given.shape[1]]
         signs = _SIGNS.get(space, _SIGNS["lps"])
         placement = Placement.of(origin * signs, matrix * signs)
-    geometry = {
-        "axes": kept,
-        "shape": shape,
-        "spacing": [steps.get(axis) or 1 for axis in kept],
-        "unit": unit or ("millimeter" if space in _SIGNS else None),
-        "time_unit": known_unit(by_axis("units").get("T"), "second"),
-        "placement": placement,
-    }
-    return Geometry.model_validate(geometry)
+    return scale.geometry(kept, shape).changed(placement=placement)
 
 
 def _label_names(header: Mapping[str, Any]) -> Mapping[int, str] | None:

@@ -17,6 +17,7 @@ from napari_scribbleseg.io.refusals import UnreadableError, require_series
 from napari_scribbleseg.io.stored import Box, RawPixels, StoredArray
 
 _EXTRAS_TAG = 65111  # from the range that TIFF leaves to private use
+_UNCALIBRATED = "ImageJ's intensity calibration is not applied, so intensities are the stored numbers."
 _IMAGEJ_TYPES = (np.uint8, np.uint16, np.float32)
 _AS_CHANNELS = str.maketrans("SEH", "CCC")  # tifffile's letters for samples, wavelengths and lifetimes
 
@@ -40,16 +41,17 @@ def read(path: Path, series: int) -> Picture:
             and channels.dtype == np.uint8
             and channels.shape[0] in (3, 4),
             label_names=extras.label_names,
-            notes=scale.notes(axes),
+            notes=scale.notes(axes) + (_UNCALIBRATED,) * ("cf" in (file.imagej_metadata or {})),
             series_names=tuple(names),
             coarser=tuple(each for each in coarser if each.axes == channels.axes),
         )
 
 
 def write(path: Path, picture: Picture) -> None:
-    """For ImageJ, unless the name says OME or ImageJ has no such pixel type."""
+    """For ImageJ, unless the name says OME or ImageJ cannot hold such pixels or such a spacing."""
     geometry = picture.geometry
-    is_ome = ".ome." in path.name.lower() or picture.channels.dtype not in _IMAGEJ_TYPES
+    fits = picture.channels.dtype in _IMAGEJ_TYPES and all(1e-8 < geometry.step(axis) < 1e5 for axis in "YX")
+    is_ome = ".ome." in path.name.lower() or not fits
     keywords = tiff_scale.for_ome(geometry) if is_ome else tiff_scale.for_imagej(geometry)
     keywords["metadata"]["axes"] = f"{geometry.axes[:-2]}CYX"
     extras = Extras(label_names=picture.label_names, placement=geometry.placement)

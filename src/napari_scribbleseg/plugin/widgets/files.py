@@ -4,8 +4,10 @@ import re
 from collections.abc import Mapping
 from datetime import datetime
 from pathlib import Path
+from weakref import WeakSet
 
-from magicgui.widgets import Container, Widget
+from magicgui.widgets import ComboBox, Container, Widget
+from napari.layers import Image
 from qtpy.QtCore import QStandardPaths
 from qtpy.QtWidgets import QFileDialog, QMessageBox, QWidget
 
@@ -15,7 +17,7 @@ from napari_scribbleseg.plugin.autosave import Autosave
 from napari_scribbleseg.plugin.controller import Controller
 from napari_scribbleseg.plugin.projects import Projects
 from napari_scribbleseg.plugin.selection import Selection
-from napari_scribbleseg.plugin.widgets.parts import button, row, wrapping_text
+from napari_scribbleseg.plugin.widgets.parts import button, offer, row, shrinkable, wrapping_text
 
 _RECOVERY_WIDTH = 70
 _YES = QMessageBox.StandardButton.Yes
@@ -71,23 +73,40 @@ class FilesPanel(Container[Widget]):
         for narrow in self.recover_button, self.discard_button:
             narrow.native.setFixedWidth(_RECOVERY_WIDTH)
         self.open_button = button(
-            "Open", "Open an image, any file of a DICOM series, a segmentation or a project.", self._open
+            "Open",
+            "Open an image, any file of a DICOM series, a Zarr folder's zarr.json or .zattrs, a segmentation or a project.",
+            self._open,
         )
         self.save_button = button("Save project", "Save strokes, kept labels, names, rules and settings.", self._save)
-        super().__init__(widgets=[self._recovery, row(self.open_button, self.save_button)], labels=False)
+        self.series = shrinkable(ComboBox(tooltip="The images in this file or folder. Choose one to open it."))
+        self.series.changed.connect(self._open_series)
+        self._series_file, self._series_layers = Path(), WeakSet[Image]()
+        super().__init__(widgets=[self._recovery, row(self.open_button, self.save_button), self.series], labels=False)
+        self._projects.opened.connect(self._offer_series)
         self._projects.image_missing.connect(self._locate)
 
     def render_state(self) -> None:
-        """Offer the newest unsaved work."""
+        """Offer the newest unsaved work, and the other series of the image's file."""
         leftovers = [path for path in self.autosave.leftovers[:1] if path.exists()]
         self._recovery.visible = bool(leftovers)
         for path in leftovers:
             self.leftover.value = f"Unsaved work of {datetime.fromtimestamp(path.stat().st_mtime):%d %b, %H:%M}"
+        is_shown = any(image in self._series_layers for image in self._selection.images)
+        self.series.visible = is_shown and len(self.series.choices) > 1
         self.save_button.enabled = bool(self._selection.images) and self._selection.scribbles is not None
 
     def _open(self) -> None:
         if path := self._chooser.to_open("Open an image, a segmentation or a project"):
             self._projects.open(path)
+
+    def _offer_series(self, path: Path, names: tuple[str, ...], opened: int) -> None:
+        self._series_file, self._series_layers = path, WeakSet(self._selection.images)
+        numbered = [(f"{index + 1} of {len(names)}: {name}", index) for index, name in enumerate(names)]
+        offer(self.series, numbered or [("", 0)], opened)
+        self.render_state()
+
+    def _open_series(self, index: int) -> None:
+        self._projects.open(self._series_file, series=index)
 
     def _save(self) -> None:
         if path := self._chooser.to_save("Save the project", "", {f"Project (*{PROJECT_SUFFIX})": PROJECT_SUFFIX}):
