@@ -1,6 +1,6 @@
 """Segmentation of an image from scribbles."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from threading import Event, Lock
 from typing import Any
@@ -36,6 +36,7 @@ class _Memory:
     """What earlier updates worked out, on one device."""
 
     image: Image
+    kinds: Mapping[str, Callable[[Image], Learner]]
     learners: dict[str, Learner] = field(default_factory=dict)
     latest: tuple[Strokes, Settings, DataTerm] | None = None
 
@@ -44,7 +45,7 @@ class _Memory:
         if self.latest is None or self.latest[1] != settings or not self.latest[0].same_as(strokes):
             self.latest = None
             if settings.model not in self.learners:
-                self.learners[settings.model] = _LEARNERS[settings.model](self.image)
+                self.learners[settings.model] = self.kinds[settings.model](self.image)
             model = self.learners[settings.model].fit(strokes, settings, control.part(0, 0.3))
             self.latest = strokes, settings, model.apply(self.image, (0, 0, 0), control.part(0.3, 1))
         return self.latest[2]
@@ -72,6 +73,7 @@ class Segmenter:
         self._channel_axis = None if channel_axis is None else checked_channel_axis(shape, channel_axis)
         self._region = None if channel_axis is None else self._region_without(self._channel_axis)
         self._memory: _Memory | None = None
+        self._learners = _LEARNERS
         self._turn = Lock()
 
     def update(
@@ -94,7 +96,8 @@ class Segmenter:
 
             def work(choice: Choice) -> Result:
                 if self._memory is None or self._memory.image.device is not choice.device:
-                    self._memory = _Memory(Image.read(choice.device, self._array, self._channel_axis, region))
+                    image = Image.read(choice.device, self._array, self._channel_axis, region)
+                    self._memory = _Memory(image, self._learners)
                 term = self._memory.data_term(strokes, settings, control.part(0, 0.7))
                 term = replace(term, smoothness=term.smoothness * settings.smoothness)
                 return label(choice, region, term, strokes, terms, settings.tolerance, control.part(0.7, 1))

@@ -40,18 +40,10 @@ class Position:
     @classmethod
     def of(cls, features: Features, strengths: tuple[float, ...], scale: float | None = None) -> "Position":
         """The scale is the mean change in this image, unless it is given."""
-        device, xp, grid = features.device, features.device.xp, features.grid
-        colours = features.values[_PATH_SCALES, :GRAIN].mean(axis=0)
-        squares, spacing = xp.zeros((3, *grid.shape), np.float32), xp.array(grid.spacing, np.float32)
-        for axis in np.flatnonzero(np.array(grid.shape) > 1).tolist():
-            for colour, strength in zip(colours, strengths, strict=True):
-                change = xp.diff(colour, axis=axis)
-                change *= change
-                squares[axis][(*[slice(None)] * axis, slice(-1))] += (strength / grid.spacing[axis]) ** 2 * change
-        scale = float(xp.sqrt(squares.sum(axis=0)).mean()) if scale is None else scale
-        squares /= scale**2 + 1e-12
+        device, grid, colours = features.device, features.grid, features.values[_PATH_SCALES, :GRAIN].mean(axis=0)
+        squares, scale = squared_changes(device, grid, colours, strengths, scale)
         squares += _EDGE_DRAG
-        squares *= spacing[:, None, None, None]
+        squares *= device.xp.array(grid.spacing, np.float32)[:, None, None, None]
         return cls(device, grid, squares, scale)
 
     def start(
@@ -89,6 +81,22 @@ class Position:
             device.run(_appearance_steps, -(-cells // TILE), *volumes)
         metrics = xp.array([0] * labels + [1] * labels + list(range(2, 2 + labels)), np.int64)
         sweep(device, distances.reshape(-1, *self.grid.shape), steps, metrics)
+
+
+def squared_changes(
+    device: Device, grid: Grid, colours: Floats, strengths: tuple[float, ...], scale: float | None = None
+) -> tuple[Floats, float]:
+    """By axis and cell, the squared slope of the colours in units of a scale. That is the mean slope, unless given."""
+    xp = device.xp
+    squares = xp.zeros((3, *grid.shape), np.float32)
+    for axis in np.flatnonzero(np.array(grid.shape) > 1).tolist():
+        for colour, strength in zip(colours, strengths, strict=True):
+            change = xp.diff(colour, axis=axis)
+            change *= change
+            squares[axis][(*[slice(None)] * axis, slice(-1))] += (strength / grid.spacing[axis]) ** 2 * change
+    scale = float(xp.sqrt(squares.sum(axis=0)).mean()) if scale is None else scale
+    squares /= scale**2 + 1e-12
+    return squares, scale
 
 
 def border_of(shape: tuple[int, ...]) -> list[Face]:
