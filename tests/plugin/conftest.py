@@ -33,3 +33,10 @@ def solved(controller):
     controller.segment()
     scenes.finish(controller)
     return controller
+
+
+@pytest.fixture
+def live(controller):
+    controller.set_live(True)
+    scenes.finish(controller)
+    return controller

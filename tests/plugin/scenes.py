@@ -1,5 +1,6 @@
 """A phantom that any sound model segments, and ways to drive a controller without Qt."""
 
+import math
 from concurrent.futures import wait
 
 import numpy as np
@@ -60,3 +61,21 @@ def finish(controller):
 def catch_up(controller):
     controller.refresh()
     finish(controller)
+
+
+class Counted:
+    """A lazy array that notes the shape of each part that is read."""
+
+    def __init__(self, array):
+        self._array, self.boxes = array, []
+        self.shape, self.dtype, self.ndim, self.size = array.shape, array.dtype, array.ndim, array.size
+
+    def __getitem__(self, key):
+        part = np.asarray(self._array[key])
+        self.boxes.append(part.shape)
+        return part
+
+    @property
+    def read(self):
+        """The number of pixels."""
+        return sum(map(math.prod, self.boxes))

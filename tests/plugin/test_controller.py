@@ -1,5 +1,4 @@
 import threading
-from concurrent.futures import wait
 
 import numpy as np
 import pytest
@@ -180,58 +179,6 @@ def test_maps_come_on_request_follow_the_result_and_go(viewer, updates, solved, 
     assert set(names(viewer)) == {"image", "strokes", "Preview", "Uncertainty", "Probability of 1", "Probability of 2"}
     solved.show_maps([])
     assert names(viewer) == ["image", "Preview", "strokes"]
-
-
-def test_only_the_newest_result_appears(viewer, controller, scribbles):
-    controller.segment()
-    overtaken = controller.run
-    wait([overtaken.outcome])
-    scribbles.data = np.where(scribbles.data == SQUARE, 9, scribbles.data)
-    controller.poll()
-    assert "Preview" not in viewer.layers
-    finish(controller)
-    assert viewer.layers["Preview"].data[50, 60] == 9
-
-
-def test_cancel_reaches_the_solver_and_nothing_appears(viewer, controller, scribbles):
-    before, runs = scenes.snapshot(viewer), []
-    for _ in range(20):
-        controller.keep()
-        runs.append(controller.run)
-    controller.cancel()
-    wait([run.outcome for run in runs])
-    controller.poll()
-    assert all(run.cancelled.is_set() for run in runs)
-    assert controller.status == guidance.CANCELLED
-    assert scenes.snapshot(viewer) == before
-
-
-@pytest.mark.parametrize("name", ["image", "strokes"])
-def test_deleting_a_layer_stops_the_solve(viewer, controller, name):
-    controller.segment()
-    run = controller.run
-    viewer.layers.remove(name)
-    wait([run.outcome])
-    controller.poll()
-    assert run.cancelled.is_set()
-    assert len(viewer.layers) == 1
-    assert controller.status == guidance.LAYERS_CHANGED
-
-
-def test_renaming_layers_does_not_disturb_the_solve(viewer, controller, image, scribbles):
-    controller.segment()
-    image.name, scribbles.name = "Preview", "Kept"
-    finish(controller)
-    assert_same_regions(viewer.layers[1].data, scenes.truth())
-    np.testing.assert_array_equal(scribbles.data, scenes.strokes())
-
-
-def test_an_image_replaced_by_one_of_another_shape_is_reported(viewer, controller, image):
-    controller.segment()
-    image.data = np.zeros((90, 90))
-    finish(controller)
-    assert "(90, 90)" in controller.status.text
-    assert names(viewer) == ["image", "strokes"]
 
 
 def test_a_second_controller_takes_over_the_same_layers(viewer, solved):

@@ -3,9 +3,8 @@
 import threading
 
 import numpy as np
-import pytest
 
-from napari_scribbleseg import SparseLabels, segment_layer
+from napari_scribbleseg import SparseLabels
 from napari_scribbleseg.plugin import guidance
 from napari_scribbleseg.plugin.controller import Controller
 from napari_scribbleseg.plugin.numbering import KeepAs
@@ -14,50 +13,6 @@ from napari_scribbleseg.plugin.tools import Tools
 from napari_scribbleseg.plugin.worker import Map
 from plugin import scenes
 from plugin.scenes import DISC, SQUARE, assert_same_regions, catch_up, finish
-
-
-@pytest.fixture
-def live(controller):
-    controller.set_live(True)
-    finish(controller)
-    return controller
-
-
-@pytest.fixture
-def series(viewer):
-    """Three frames, in which the scene moves right. The middle one has the strokes."""
-    viewer.add_image(np.stack([np.roll(scenes.image(), 6 * t - 6, 1) for t in range(3)]), axis_labels=("t", "y", "x"))
-    viewer.add_labels(np.stack([scenes.strokes() * (t == 1) for t in range(3)]).astype(np.uint8))
-    viewer.dims.set_point(0, 1)
-    return Controller(viewer)
-
-
-def test_preview_follows_a_stroke_its_undo_and_an_erasure(viewer, live, scribbles):
-    scribbles.brush_size = 4
-    scribbles.paint((10, 60), 9)
-    catch_up(live)
-    assert viewer.layers["Preview"].data[10, 60] == 9
-    scribbles.undo()
-    catch_up(live)
-    assert_same_regions(viewer.layers["Preview"].data, scenes.truth())
-    scribbles.data = scribbles.data * (scribbles.data == DISC)
-    catch_up(live)
-    assert not viewer.layers["Preview"].data.any()
-    assert not live.status.is_error
-
-
-def test_of_many_quick_strokes_only_the_last_result_appears(viewer, live, scribbles):
-    shown = []
-    viewer.layers["Preview"].events.data.connect(lambda event: shown.append(event.value[10, 60]))
-    scribbles.brush_size = 4
-    for label in range(10, 30):
-        live.poll()
-        assert shown in ([], [label - 1])
-        shown.clear()
-        scribbles.paint((10, 60), label)
-        live.refresh()
-    finish(live)
-    assert shown == [29]
 
 
 def test_no_layer_is_read_on_the_calling_thread(monkeypatch, live, scribbles):
@@ -116,26 +71,6 @@ def test_suggest_moves_the_view_to_a_ring_and_then_to_another(viewer, live, scri
         assert tuple(viewer.scene.camera.center[-2:]) == visited[-1]
     assert visited[0] != visited[1]
     assert viewer.layers.selection.active is scribbles
-
-
-def test_the_frame_that_was_asked_for_is_segmented_and_kept(viewer, series):
-    series.segment()
-    viewer.dims.set_point(0, 2)
-    catch_up(series)
-    assert viewer.layers["Preview"].data.any(axis=(1, 2)).tolist() == [False, True, False]
-    series.selection.scribbles.data[0, 5, 5] = DISC
-    series.keep()
-    finish(series)
-    kept = viewer.layers["Kept"].data
-    assert_same_regions(kept[1], scenes.truth() - 1)
-    assert not kept[[0, 2]].any()
-    assert np.argwhere(series.selection.scribbles.data).tolist() == [[0, 5, 5]]
-
-
-def test_a_script_segments_the_frame_that_is_shown(viewer, series):
-    labels = segment_layer(viewer, *viewer.layers).data
-    assert_same_regions(labels[1], scenes.truth())
-    assert not labels[[0, 2]].any()
 
 
 def test_the_user_can_name_the_first_of_four_axes_time(viewer):

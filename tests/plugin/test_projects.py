@@ -58,17 +58,6 @@ def test_a_project_comes_back_whole(worked, tmp_path):
     assert_same_work(opened(saved(worked, tmp_path)), worked)
 
 
-def test_a_moved_image_is_asked_for(worked, tmp_path):
-    path, moved = saved(worked, tmp_path), (tmp_path / "scene.tif").rename(tmp_path / "moved.tif")
-    controller = opened(path)
-    assert "has moved" in controller.status.text
-    projects = Projects(controller)
-    projects.image_missing.connect(lambda project, _, source: projects.open(project, {source: moved}))
-    projects.open(path)
-    finish(controller)
-    assert_same_work(controller, worked)
-
-
 def test_an_object_that_is_open_is_saved_too(worked, tmp_path):
     before = worked.selection.kept.data.copy()
     Proofreader(worked).reopen()

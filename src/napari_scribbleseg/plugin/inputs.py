@@ -78,6 +78,26 @@ class Source:
         return np.moveaxis(pixels, -1, 0) if is_rgb else pixels[np.newaxis]
 
 
+class Channels:
+    """The channels of some images as one array, channels first. Only the slices that are asked for are read."""
+
+    def __init__(self, images: Sequence[Source], window: tuple[slice, ...] = ()) -> None:
+        self._images, self._grid_shape = images, images[0].grid.shape
+        self._frames = range(self._grid_shape[0])[window[0] if window else slice(None)]
+        count = sum(math.prod(image.data.shape[len(self._grid_shape) :]) for image in images)
+        self.shape = (count, *shape_within(self._grid_shape, window))
+        self.dtype, self.ndim = np.result_type(*(image.data.dtype for image in images)), len(self.shape)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        return np.asarray(self[()], dtype)
+
+    def __getitem__(self, key: tuple[slice, ...]) -> NDArray[Any]:
+        channels, first, *others = *key, *[slice(None)] * (self.ndim - len(key))
+        frames = self._frames[first]
+        parts = [image.channels((slice(frames.start, frames.stop, frames.step), *others)) for image in self._images]
+        return (parts[0] if len(parts) == 1 else np.concatenate(parts))[channels]
+
+
 @dataclass(frozen=True, eq=False)
 class Inputs:
     """Capture it on the interface thread, which reads no pixel, and use it on any."""
@@ -121,10 +141,10 @@ class Inputs:
         """A Labels layer's pixels in the frame."""
         return labels.read(self.window)
 
-    def read_image(self, box: tuple[slice, ...] = ()) -> NDArray[Any]:
-        """Every channel of every layer, in the frame or in a box of the whole grid."""
-        channels = [image.channels(box or self.window) for image in self.images]
-        return channels[0] if len(channels) == 1 else np.concatenate(channels)
+    @property
+    def image(self) -> Channels:
+        """Every channel of every layer in the frame, not yet read."""
+        return Channels(self.images, self.window)
 
     def placed(self, values: NDArray[Any], box: tuple[slice, ...] = ()) -> Any:
         """An array of the frame's shape, or of a box's, on the whole grid. The rest is 0."""
@@ -137,6 +157,10 @@ class Inputs:
     def on_grid(self, indices: Indices) -> Indices:
         """Indices into the frame, as indices into the whole grid."""
         return (indices[0] + self.frame, *indices[1:]) if self.frame else indices
+
+    def require_room(self) -> None:
+        """Refuse a frame that no solve could hold."""
+        require_room(self.images[0].name, shape_within(self.grid.shape, self.window))
 
     def check(self) -> None:
         """Raise ValueError, with the way out, unless the layers belong together."""

@@ -11,6 +11,7 @@ from napari.layers import Image, Labels, Layer
 from numpy.typing import NDArray
 from psygnal import Signal
 
+from napari_scribbleseg.io.formats.dicom_slices import is_dicom_file
 from napari_scribbleseg.io.images import read_again, read_image, view_image
 from napari_scribbleseg.io.picture import ImageSource, Picture
 from napari_scribbleseg.io.project import PROJECT_SUFFIX, Project, load_project, save_project
@@ -181,11 +182,15 @@ class Projects:
 
 def _sources(images: list[Image]) -> tuple[ImageSource, ...]:
     """The files of all these layers, or none if any came from no file."""
-    sources = [
-        image.metadata.get(SOURCE_KEY) or (image.source.path and ImageSource(path=Path(image.source.path).absolute()))
-        for image in images
-    ]
+    sources = [image.metadata.get(SOURCE_KEY) or _foreign_source(image) for image in images]
     return tuple(dict.fromkeys(sources)) if all(sources) else ()
+
+
+def _foreign_source(image: Image) -> ImageSource | None:
+    """The file that another reader opened, unless it is DICOM or a plain folder, whose name may be the patient's."""
+    path = Path(image.source.path or "").absolute()
+    is_safe = path.suffix == ".zarr" or (path.is_file() and not is_dicom_file(path))
+    return ImageSource(path=path) if image.source.path and is_safe else None
 
 
 def _identities(sources: tuple[ImageSource, ...]) -> list[object]:

@@ -13,7 +13,7 @@ from napari_scribbleseg.io.sparse import SparseLabels
 from napari_scribbleseg.plugin.changes import STROKES_KEY, Change, Edit, Reopened, box_around, indices_where, writable
 from napari_scribbleseg.plugin.controller import Controller
 from napari_scribbleseg.plugin.guidance import Status
-from napari_scribbleseg.plugin.inputs import Indices, Inputs
+from napari_scribbleseg.plugin.inputs import Channels, Indices, Inputs
 from napari_scribbleseg.plugin.legend import Legend
 from napari_scribbleseg.plugin.numbering import KeepAs, Numbering
 from napari_scribbleseg.plugin.placing import NAMES_KEY
@@ -112,7 +112,7 @@ def _split(pointed: _Pointed) -> Plan:
     label, inputs, kept = pointed.only("split"), pointed.inputs, pointed.kept.data
     pixels = pointed.pixels([label])
     box = box_around(pixels)
-    image, inside, strokes = inputs.read_image(box), kept[box] == label, pointed.scribbles.data[box]
+    image, inside, strokes = Channels(inputs.images)[:, *box], kept[box] == label, pointed.scribbles.data[box]
     parts = split_object(image, inside, strokes, spacing=inputs.grid.spacing, channel_axis=0)[inside] - 1
     ranks = np.argsort(np.argsort(-np.bincount(parts)))
     ids = np.where(ranks == 0, label, ranks + int(kept.max()))

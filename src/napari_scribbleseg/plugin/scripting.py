@@ -59,10 +59,11 @@ def segment_layer(
     inputs = Inputs.capture(channels, scribbles_layer)
     inputs = replace(inputs, frame=current_frame(viewer, channels[0]))
     inputs.check()
+    inputs.require_room()
     snapshot, legend = Snapshot.of(inputs), Legend.of(scribbles_layer)
     keywords = {"spacing": inputs.grid.spacing, "rules": legend.rules(snapshot.painted), **keywords}
     keywords["settings"] = legend.settings(keywords.get("settings", Settings()), snapshot.painted)
-    result = segment(inputs.read_image(), snapshot.free_strokes(), channel_axis=0, **keywords)
+    result = segment(inputs.image, snapshot.free_strokes(), channel_axis=0, **keywords)
     layer = Labels(
         inputs.placed(result.labels),
         name=f"{images[0].name} segmentation",

@@ -70,7 +70,7 @@ class _Scene:
     def __init__(self, request: Request, checksums: list[int]) -> None:
         self._request, self._checksums = request, checksums
         inputs = request.snapshot.inputs
-        self._image, self._free = inputs.read_image(), request.snapshot.free_pixels()
+        self._image, self._free = inputs.image, request.snapshot.free_pixels()
         self._keywords: dict[str, Any] = {"spacing": inputs.grid.spacing, "channel_axis": 0, "device": request.device}
         self._segmenter: Segmenter | None = None
         self._last: tuple[Request, Result] | None = None
@@ -138,6 +138,7 @@ class Worker:
             raise Cancelled
         inputs, result, maps = request.snapshot.inputs, None, {}
         inputs.check()
+        inputs.require_room()
         if reopened := request.untouched:
             labels = np.zeros(reopened.strokes.shape, inputs.scribbles.data.dtype)
             labels[reopened.pixels] = reopened.painted_with

@@ -1,10 +1,16 @@
+import gc
+import threading
+import weakref
 from concurrent.futures import wait
 from dataclasses import fields
+from functools import partial
 
 import numpy as np
 from qtpy.QtCore import Qt
+from qtpy.QtGui import QColor
+from qtpy.QtWidgets import QColorDialog
 
-from napari_scribbleseg import Settings
+from napari_scribbleseg import Segmenter, Settings
 from napari_scribbleseg.plugin.worker import Map
 from plugin import scenes
 from plugin.scenes import DISC, assert_same_regions
@@ -46,7 +52,8 @@ def test_paint_segment_keep_and_undo(qtbot, viewer, open_dock):
     np.testing.assert_array_equal(scribbles.data, painted)
 
 
-def test_cancel_is_offered_only_while_solving(viewer, dock, user):
+def test_cancel_is_offered_only_while_solving(monkeypatch, viewer, dock, user):
+    monkeypatch.setattr(Segmenter, "update", lambda *_, cancel, **__: cancel.wait())
     actions = dock.actions_panel
     assert not actions.cancel_button.enabled
     user.press(actions.segment_button)
@@ -152,3 +159,36 @@ def test_a_mouse_stroke_and_its_undo_update_a_live_preview(viewer, dock, user, s
     scribbles.undo()
     user.wait()
     assert_same_regions(viewer.layers["Preview"].data, scenes.truth())
+
+
+def test_the_swatch_chooses_a_labels_colour(monkeypatch, dock, user, scribbles):
+    monkeypatch.setattr(QColorDialog, "getColor", lambda *_: QColor("#00ff00"))
+    swatch = dock.labels_panel.rows[1].color_button
+    user.press_and_wait(swatch)
+    assert scribbles.get_color(DISC).tolist() == [0, 1, 0, 1]
+    assert swatch.native.icon().pixmap(4).toImage().pixelColor(1, 1).name() == "#00ff00"
+
+
+def test_a_closed_dock_leaves_no_object_thread_or_connection(qtbot, viewer, scribbles, open_dock):
+    def use_and_close():
+        dock = open_dock()
+        User(qtbot, viewer, dock).press_and_wait(dock.actions_panel.segment_button)
+        viewer.window.remove_dock_widget(dock)
+        return weakref.ref(dock), weakref.ref(dock.controller)
+
+    def connections():
+        viewer.layers.remove(viewer.add_points())  # napari drops dead connections when it next emits
+        emitters = viewer.layers.events, viewer.layers.events.removed, viewer.dims.events.ndisplay
+        return [len(emitter.callbacks) for emitter in emitters]
+
+    def is_gone(references):
+        gc.collect()
+        return not any(reference() for reference in references)
+
+    gc.collect()
+    threads, connected = set(threading.enumerate()), []
+    for _ in range(2):
+        qtbot.waitUntil(partial(is_gone, use_and_close()))
+        connected.append(connections())
+    qtbot.waitUntil(lambda: not [new for new in set(threading.enumerate()) - threads if "scribbleseg-" in new.name])
+    assert connected[0] == connected[1]

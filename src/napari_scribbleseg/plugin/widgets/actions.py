@@ -77,9 +77,13 @@ class ActionsPanel(Container[Widget]):
         """Show how far the solve has come, and offer to cancel it."""
         run = self._controller.run
         self.cancel_button.enabled = run is not None
-        # magicgui's own setter would process events, and so run the dock's timers in the middle of this call.
-        self.progress.native.setValue(0 if run is None else round(run.progress * self.progress.native.maximum()))
-        self.progress.native.setTextVisible(run is not None)
+        # magicgui's setter would process events, and Qt's would draw the whole window at once.
+        bar, done = self.progress.native, 0 if run is None else run.progress
+        if (round(done * bar.maximum()), run is not None) != (bar.value(), bar.isTextVisible()):
+            bar.setUpdatesEnabled(False)
+            bar.setValue(round(done * bar.maximum()))
+            bar.setTextVisible(run is not None)
+            bar.setUpdatesEnabled(True)
 
     def _choose_numbering(self, keep_as: KeepAs) -> None:
         self._controller.keep_as = keep_as

@@ -135,7 +135,6 @@ class ScribbleDock(QWidget):
             self._progress_timer.stop()
             self._render_panels()
         elif not self._panels_timer.isActive():
-            self.actions_panel.render_progress()
             self._progress_timer.start()
             self._panels_timer.start()
 
