@@ -1,10 +1,12 @@
 """What napari and the dock add to a solve.
 
-xvfb-run -a python tests/benchmarks/speed_in_napari.py [compare_interfaces responsiveness]
+xvfb-run -a python tests/benchmarks/speed_in_napari.py [compare_interfaces responsiveness leaks]
 """
 
+import gc
 import subprocess
 import sys
+import threading
 import time
 from contextlib import contextmanager
 from functools import partial
@@ -12,10 +14,12 @@ from unittest import mock
 
 import napari
 import numpy as np
+import psutil
 from generated import organ, regions
 from napari.components import ViewerModel
-from qtpy.QtCore import QEventLoop, QStandardPaths, Qt, QTimer
+from qtpy.QtCore import QEvent, QEventLoop, QStandardPaths, Qt, QTimer
 from qtpy.QtTest import QTest
+from qtpy.QtWidgets import QApplication
 from timing import best_of, heading, row
 
 from napari_scribbleseg import Segmenter, segment, segment_layer
@@ -154,6 +158,44 @@ def responsiveness():
         row(name, *(f"{ms:.0f}" for ms in (np.median(waits[1:4]), held[1:4].max(), held[0], held[6], held[4])))
 
 
+def usage(viewer):
+    """Memory, Python's objects and threads, Qt's widgets, and the callbacks on the layer list."""
+    viewer.layers.remove(viewer.add_points())  # napari drops dead connections when it next emits
+    for _ in range(2):
+        gc.collect()
+        QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+        QTest.qWait(200)
+    events = viewer.layers.events
+    connections = sum(len(emitter.callbacks) for emitter in (events, *events.emitters.values()))
+    counts = len(gc.get_objects()), threading.active_count(), len(QApplication.allWidgets()), connections
+    return np.array([psutil.Process().memory_info().rss / 2**20, *counts])
+
+
+def leaks():
+    """Each is done twice. The first round fills the caches, the allocator's pools and napari's undo history."""
+    heading("growth", "MiB", "Python objects", "threads", "widgets", "connections")
+    case = regions((256, 256))
+    with window(case, Legend(), is_live=True) as (viewer, scribbles, dock):
+
+        def update(number):
+            until_done(dock.controller, partial(scribbles.paint, (9, 9), 1 + number % 2))
+
+        def open_and_close(_):
+            _, other = viewer.window.add_plugin_dock_widget("napari-scribbleseg")
+            until_done(other.controller, other.controller.segment)
+            viewer.window.remove_dock_widget(other)
+
+        for name, step, times in ("updates", update, 1000), ("openings and closings of the dock", open_and_close, 50):
+            levels = []
+            for _ in range(2):
+                for number in range(times):
+                    step(number)
+                levels.append(usage(viewer))
+            row(f"{times:,} {name}", *(f"{growth:.0f}" for growth in levels[1] - levels[0]))
+            viewer.window.remove_dock_widget("all")
+
+
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ["compare_interfaces", "responsiveness"]:
-        {"compare_interfaces": compare_interfaces, "responsiveness": responsiveness}[part]()
+    parts = {part.__name__: part for part in (compare_interfaces, responsiveness, leaks)}
+    for name in sys.argv[1:] or parts:
+        parts[name]()

@@ -186,6 +186,15 @@ class Controller:
                 self._stop()
                 self._notice = guidance.CANCELLED
 
+    def close(self) -> None:
+        """Put an open object back, which no other controller could, and free the solver's memory."""
+        self.is_live = False
+        if self.history.reopened:
+            self.undo()
+        self._stop()
+        self.shown = None
+        self._worker.forget()
+
     def refresh(self) -> None:
         """Start to catch up with edits to the chosen layers."""
         self._is_edited = True

@@ -132,6 +132,10 @@ class Worker:
         run.outcome.add_done_callback(lambda _: self._wake())
         return run
 
+    def forget(self) -> None:
+        """Free what the last solve left, once it has ended."""
+        self._solver.submit(setattr, self, "_scene", None)
+
     def _carry_out(self, run: Run) -> Outcome:
         request = run.request.result()
         if run.cancelled.is_set():

@@ -88,9 +88,7 @@ class ScribbleDock(QWidget):
         dock_closed = kind == QEvent.Type.ParentChange and self.parent() is None
         window_closed = kind == QEvent.Type.Hide and not (self.window() or self).isVisible()
         if dock_closed:
-            self.controller.is_live = False
-            if self.controller.history.reopened:  # only this dock could put it back
-                self.controller.undo()
+            self.controller.close()
             self._keys.unbind()
         elif kind == QEvent.Type.ParentChange:
             self._keys.bind()
