@@ -149,6 +149,7 @@ def test_label_touching_cells_one_at_a_time(user, viewer, tmp_path):
         user.stroke(2, *centre + 9 * np.array([(1, -1), (-1, 1)]))
         for _ in range(6):
             user.wait()
+            assert not user.dock.controller.status.is_error, user.dock.controller.status.text
             missed = ndimage.distance_transform_edt(
                 (cells == cell) & (viewer.layers["Preview"].data == 1) & ~is_membrane
             )

@@ -52,7 +52,8 @@ class ActionsPanel(Container[Widget]):
             labels=False,
         )
         self.segment_button.min_width = self.scope.min_width = _SEGMENT_WIDTH
-        self.scope.changed.connect(tools.choose_scope)
+        # PySide hands back a StrEnum as a plain string.
+        self.scope.changed.connect(lambda scope: tools.choose_scope(Scope(scope)))
         self.live.changed.connect(controller.set_live)
         self.keep_as.changed.connect(self._choose_numbering)
         self.kept.changed.connect(controller.selection.choose_kept)
@@ -85,5 +86,5 @@ class ActionsPanel(Container[Widget]):
             bar.setTextVisible(run is not None)
             bar.setUpdatesEnabled(True)
 
-    def _choose_numbering(self, keep_as: KeepAs) -> None:
-        self._controller.keep_as = keep_as
+    def _choose_numbering(self, keep_as: str) -> None:
+        self._controller.keep_as = KeepAs(keep_as)
