@@ -6,6 +6,7 @@ import subprocess
 import sys
 import sysconfig
 import venv
+from importlib import metadata
 from pathlib import Path
 
 import pytest
@@ -81,6 +82,14 @@ def test_napari_lists_the_installed_plugin_and_the_demo_runs(publish, checkout, 
 
 def test_the_manifest_is_valid():
     assert "valid!" in run(sys.executable, "-m", "npe2", "validate", "--imports", ROOT / "napari.yaml")
+
+
+def test_the_package_has_what_the_plugin_hub_shows():
+    fields = metadata.metadata("napari-scribbleseg")
+    assert all(fields[name] for name in ("Summary", "Description", "Author", "License-Expression", "Requires-Python"))
+    assert "Framework :: napari" in fields.get_all("Classifier")
+    defaults = [requirement for requirement in fields.get_all("Requires-Dist") if "extra ==" not in requirement]
+    assert not [name for name in defaults if name.lower().startswith(("pyqt", "pyside", "napari["))]
 
 
 def test_the_solver_imports_none_of_the_viewers_libraries():

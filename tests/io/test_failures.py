@@ -119,7 +119,8 @@ def test_small_files_that_declare_huge_arrays_are_refused_without_taking_the_mem
     shape = (30000,) * 3
     zarr.create_array(tmp_path / "array.zarr", shape=shape, chunks=(1, 1, 1), dtype="u2")
     zarr.create_array(tmp_path / "chunk.zarr", shape=(4, 4, 9), chunks=shape, dtype="u2")
-    zarr.open_array(write_ome_zarr(tmp_path / "a.ome.zarr", volume(), "zyx") / "s0").resize((2**40,) * 3)
+    level = write_ome_zarr(tmp_path / "a.ome.zarr", volume(), "zyx") / "s0" / ".zarray"
+    level.write_text(json.dumps(json.loads(level.read_text()) | {"shape": [2**40] * 3}))
     empty = SparseLabels.from_bytes(shape, b"")
     save_project(tmp_path / "a.scribbleseg", Project(geometry=Geometry.plain(shape), scribbles=empty))
     with zipfile.ZipFile(tmp_path / "b.scribbleseg", "w", zipfile.ZIP_BZIP2) as archive:

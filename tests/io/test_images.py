@@ -103,6 +103,15 @@ def test_a_fourth_nifti_axis_is_time_only_with_a_unit_of_time(tmp_path, unit, ax
     np.testing.assert_array_equal(picture.channels.squeeze(), volume((5, 4, 3, 2)).T / 2 + 3)
 
 
+@pytest.mark.parametrize("name", ["a.nii", "a.nii.gz"])
+def test_a_colour_nifti_has_three_channels(tmp_path, name):
+    pixels = volume((5, 4, 2, 3)).astype(np.uint8)
+    nibabel.Nifti1Image(pixels.view([(colour, "u1") for colour in "RGB"])[..., 0], np.eye(4)).to_filename(
+        tmp_path / name
+    )
+    np.testing.assert_array_equal(read_image(tmp_path / name).channels, pixels.T)
+
+
 def test_a_png_keeps_its_depth_and_a_palette_its_indices(tmp_path):
     Image.fromarray(STACK[1, 2, 1]).save(tmp_path / "grey.png")
     np.testing.assert_array_equal(read_image(tmp_path / "grey.png").channels[0], STACK[1, 2, 1])
@@ -232,7 +241,7 @@ def test_flipped_labels_of_a_time_series_return_to_the_images_grid(tmp_path):
     file = nibabel.Nifti1Image(labels, np.eye(4))
     file.header.set_xyzt_units("mm", "sec")
     file.to_filename(tmp_path / "a.nii")
-    file.slicer[::-1].to_filename(tmp_path / "b.nii")
+    file.as_reoriented([[0, -1], [1, 1], [2, 1]]).to_filename(tmp_path / "b.nii")
     for read in read_labels, open_labels:
         found, _ = read(tmp_path / "b.nii", onto=read_image(tmp_path / "a.nii").geometry)
         np.testing.assert_array_equal(found, labels.T)

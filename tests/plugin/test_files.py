@@ -27,7 +27,7 @@ PLUGIN = "napari-scribbleseg"
 @pytest.fixture
 def open_file(viewer, monkeypatch):
     manager = npe2.PluginManager()
-    manager.register(npe2.PluginManifest.from_distribution(PLUGIN))
+    manager.discover()
     monkeypatch.setattr(npe2.PluginManager, "instance", lambda: manager)
     monkeypatch.setattr(napari, "current_viewer", lambda: viewer)
     return lambda path: viewer.open(path, plugin=PLUGIN)

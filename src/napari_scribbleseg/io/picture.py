@@ -24,7 +24,7 @@ class Picture:
     """An image or a label map, with what its file says about it. It holds nothing from a patient's record."""
 
     channels: Any
-    """The pixels, with the shape (channels, *geometry.shape): in NumPy from `read_image`, in dask from `open_image`."""
+    """An array of the geometry's shape for each channel: in NumPy from `read_image`, in dask from `open_image`."""
     geometry: Geometry
     name: str = ""
     channel_names: tuple[str, ...] = ()

@@ -15,6 +15,8 @@ from pydantic import ValidationError
 from napari_scribbleseg.io.records import explain
 
 _LONGEST_CAUSE = 200
+_MOST_PIXELS_A_BYTE = 1100  # beyond what Deflate reaches
+_PIXELS_OF_A_BLANK = 2**26
 _IN_PARTS = "`open_image` and `scribbleseg run` read OME-Zarr, tiled TIFF and uncompressed files in parts."
 
 
@@ -61,6 +63,12 @@ def in_memory(array: Any) -> NDArray[Any]:
     if hasattr(array, "shape") and not isinstance(array, np.ndarray):
         require_memory(array.shape, array.dtype)
     return np.asarray(array)
+
+
+def require_plausible(pixels: int, file_size: int) -> None:
+    """Refuse more pixels in one piece than a file could hold. A decoder takes their memory before it misses them."""
+    if pixels > _PIXELS_OF_A_BLANK + file_size * _MOST_PIXELS_A_BYTE:
+        raise EOFError(f"it declares {pixels:,} pixels in {file_size:,} bytes")
 
 
 def require_series(series: int, names: Sequence[str]) -> None:

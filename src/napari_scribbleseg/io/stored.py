@@ -105,17 +105,12 @@ class RawPixels:
     dtype: np.dtype[Any]
 
     def __post_init__(self) -> None:
-        require_length(self.path, self.offset, self.shape, self.dtype)
+        if self.offset + size_of(self.shape, self.dtype) > self.path.stat().st_size:
+            raise _too_short(self.shape)
 
     def __call__(self, box: Box) -> NDArray[Any]:
         """A copy of the box."""
         return np.array(np.memmap(self.path, self.dtype, "r", self.offset, self.shape)[box])
-
-
-def require_length(path: Path, offset: int, shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
-    """Refuse a file that is too short for the uncompressed array that it declares."""
-    if offset + size_of(shape, dtype) > path.stat().st_size:
-        raise _too_short(shape)
 
 
 def unpacked(stream: BufferedIOBase, shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:

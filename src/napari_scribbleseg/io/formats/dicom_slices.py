@@ -13,11 +13,10 @@ import pydicom
 from pydicom.misc import is_dicom
 from pydicom.uid import DeflatedExplicitVRLittleEndian
 
+from napari_scribbleseg.io.refusals import require_plausible
+
 _IDENTIFIERS = ("PatientID", "OtherPatientIDs", "AccessionNumber", "PatientBirthDate")
 _SHORTEST_PART = 3
-# A decoder takes the memory that the header asks for before it finds the pixels missing.
-_MOST_PIXELS_A_BYTE = 1000
-_PIXELS_OF_A_BLANK = 2**26
 _MOST_FRAMES = 50_000
 _MOST_GLANCES = 2000
 
@@ -88,8 +87,8 @@ def _slices_of(path: Path) -> list[Slice]:
         if file.tell() >= size and _promises_pixels(header.file_meta):
             raise EOFError
         frames = int(header.get("NumberOfFrames") or 1) if "Rows" in header else 0
-        pixels = frames and frames * header.Rows * header.Columns
-        if frames > min(size, _MOST_FRAMES) or pixels > _PIXELS_OF_A_BLANK + size * _MOST_PIXELS_A_BYTE:
+        require_plausible(frames and frames * header.Rows * header.Columns, size)
+        if frames > min(size, _MOST_FRAMES):
             raise EOFError
         is_private = _names_patient(path, header)
         return [_slice(path, header, frame, is_private) for frame in range(frames)]

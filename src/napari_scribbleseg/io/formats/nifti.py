@@ -2,13 +2,12 @@
 
 import gzip
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import nibabel
 import numpy as np
-from nibabel.volumeutils import apply_read_scaling
-from numpy.lib.recfunctions import structured_to_unstructured
 from numpy.typing import NDArray
 
 from napari_scribbleseg.io.axes import kept_axes
@@ -16,7 +15,7 @@ from napari_scribbleseg.io.formats.extras import Extras
 from napari_scribbleseg.io.geometry import Geometry, Placement, SecondForm
 from napari_scribbleseg.io.picture import Picture
 from napari_scribbleseg.io.refusals import require_series
-from napari_scribbleseg.io.stored import StoredArray, held, require_length, unpacked
+from napari_scribbleseg.io.stored import Box, RawPixels, StoredArray, held, unpacked
 from napari_scribbleseg.io.units import convert, known_unit
 
 _FLIP = np.diag([-1.0, -1, 1, 1])  # between NIfTI's right and front, and DICOM's left and back
@@ -71,18 +70,25 @@ def write(path: Path, picture: Picture) -> None:
 
 
 def _pixels(path: Path, proxy: Any, axes: str) -> Any:
-    """A compressed file cannot be read in parts."""
-    is_plain = (proxy.slope, proxy.inter) == (1, 0)
-    dtype = proxy.dtype if is_plain else np.dtype(np.float32)
-    if path.suffix.lower() == ".nii" and dtype.names is None:
-        require_length(path, proxy.offset, proxy.shape, proxy.dtype)
-        return StoredArray(path, proxy.__getitem__, axes, proxy.shape, dtype)
-    with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as stream:
+    """A compressed file cannot be read in parts. nibabel's own reading would not test its checksum."""
+    shape, dtype, axes = proxy.shape[::-1], proxy.dtype, axes[::-1]
+    if dtype.names:  # red, green and blue
+        shape, dtype, axes = (*shape, len(dtype)), dtype[0], f"{axes}C"
+    scaling = proxy.slope, proxy.inter
+    if path.suffix.lower() == ".nii":
+        read = partial(_read_scaled, RawPixels(path, proxy.offset, shape, dtype), scaling)
+        return StoredArray(path, read, axes, shape, _scaled(np.empty(0, dtype), *scaling).dtype)
+    with gzip.open(path) as stream:
         stream.seek(proxy.offset)
-        pixels = unpacked(stream, proxy.shape[::-1], proxy.dtype).T
-    if dtype.names:
-        return held(structured_to_unstructured(pixels), f"{axes}C")
-    return held(pixels if is_plain else apply_read_scaling(pixels, proxy.slope, proxy.inter).astype(dtype), axes)
+        return held(_scaled(unpacked(stream, shape, dtype), *scaling), axes)
+
+
+def _read_scaled(read: RawPixels, scaling: tuple[float, float], box: Box) -> NDArray[Any]:
+    return _scaled(read(box), *scaling)
+
+
+def _scaled(pixels: NDArray[Any], slope: float, intercept: float) -> NDArray[Any]:
+    return pixels if (slope, intercept) == (1, 0) else pixels * np.float32(slope) + np.float32(intercept)
 
 
 def _placement(header: Any) -> Placement | None:

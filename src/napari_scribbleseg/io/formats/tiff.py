@@ -1,5 +1,6 @@
 """ImageJ, OME and plain TIFF."""
 
+import math
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ from napari_scribbleseg.io.axes import kept_axes, plain_axes
 from napari_scribbleseg.io.formats import tiff_scale
 from napari_scribbleseg.io.formats.extras import Extras
 from napari_scribbleseg.io.picture import Picture
-from napari_scribbleseg.io.refusals import UnreadableError, require_series
+from napari_scribbleseg.io.refusals import UnreadableError, require_plausible, require_series
 from napari_scribbleseg.io.stored import Box, RawPixels, StoredArray
 
 _EXTRAS_TAG = 65111  # from the range that TIFF leaves to private use
@@ -79,6 +80,7 @@ def _stored(path: Path, file: tifffile.TiffFile, series: int, level: int) -> Sto
     if chosen.dataoffset is not None and chosen.transform is None and not chosen.is_multifile:
         raw = RawPixels(path, chosen.dataoffset, shape, chosen.dtype.newbyteorder(file.byteorder))
         return StoredArray(path, raw, axes, shape, chosen.dtype)
+    require_plausible(math.prod(chosen.keyframe.chunks), chosen.keyframe.parent.filehandle.size)
     chunks = zarr.open_array(chosen.aszarr(level=0), mode="r").chunks
     return StoredArray(path, partial(_decoded, path, series, level, shape), axes, shape, chosen.dtype, chunks)
 

@@ -74,7 +74,7 @@ class FilesPanel(Container[Widget]):
             narrow.native.setFixedWidth(_RECOVERY_WIDTH)
         self.open_button = button(
             "Open",
-            "Open an image, any file of a DICOM series, a Zarr folder's zarr.json or .zattrs, a segmentation or a project.",
+            "Open an image, a segmentation or a project. For DICOM choose any slice, and for Zarr a file at its top.",
             self._open,
         )
         self.save_button = button("Save project", "Save strokes, kept labels, names, rules and settings.", self._save)
