@@ -1,7 +1,7 @@
 """Reads benchmark cases: a folder for each set, and in it one .npz for each case.
 
 A case holds `scribbles`, `truth` (0 is not counted), `spacing`, and `image` or the name of an `image_file` beside it.
-Channels are the last axis.
+Channels are the last axis. It may also hold `objects`, with one id an object.
 """
 
 from pathlib import Path
@@ -17,6 +17,7 @@ class Case(NamedTuple):
     scribbles: np.ndarray
     truth: np.ndarray
     spacing: tuple
+    objects: np.ndarray | None = None
 
     @property
     def geometry(self):
@@ -52,4 +53,4 @@ def read_set(folder, most=None):
 def _read(path):
     with np.load(path) as file:
         image = file["image"] if "image" in file else iio.imread(path.with_name(str(file["image_file"])))
-        return Case(image, file["scribbles"], file["truth"], tuple(file["spacing"].tolist()))
+        return Case(image, file["scribbles"], file["truth"], tuple(file["spacing"].tolist()), file.get("objects"))

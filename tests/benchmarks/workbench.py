@@ -1,78 +1,63 @@
 """How far one object at a time and the suggested strokes get an annotator.
 
-python tests/benchmarks/workbench.py CASES [cells suggestions]
+python tests/benchmarks/workbench.py CASES [cells objects suggestions]
 """
 
 import argparse
 from pathlib import Path
 
 import numpy as np
-from case_files import Case, read_set, set_folders
+from case_files import read_set, set_folders
 from peers import grow_cut
 from scipy import ndimage as ndi
-from skimage import filters, measure, morphology, segmentation
+from single_objects import KINDS, STYLES, dice_of, objects_of, painted
+from skimage import measure, segmentation
 from timing import heading, row
 
-from napari_scribbleseg.solver import Segmenter
-from napari_scribbleseg.solver.one_object import segment_object
+from napari_scribbleseg.solver import Segmenter, segment
 from napari_scribbleseg.solver.suggestions import suggest_strokes
 
-MEMBRANE = 2
-LEAST_CELL = 1000
 STROKE_REACH = 8
 SEEDS = 5
+CELLS, OTHER_OBJECTS = 60, 6  # For each style of strokes.
 
 
-def depth_of(region):
-    return ndi.distance_transform_edt(np.pad(region, 1))[1:-1, 1:-1]
+def watershed(case):
+    """Seeded, on the smoothed gradient."""
+    channels = np.moveaxis(case.image.reshape(*case.truth.shape, -1).astype(np.float32), -1, 0)
+    sigma = 2 * min(case.spacing) / np.array(case.spacing)
+    return segmentation.watershed(sum(ndi.gaussian_gradient_magnitude(c, sigma) for c in channels), case.scribbles)
 
 
-def cell_strokes(cell, is_closed):
-    """A line along the cell's middle, and a loose ring of background or four arcs of it. All are three pixels wide."""
-    depth = depth_of(cell)
-    middle = ndi.binary_dilation(morphology.skeletonize(depth >= depth.max() / 2))
-    ring = abs(ndi.distance_transform_edt(~cell) - 20) < 1.5
-    angles = np.arctan2(*(axis - axis[cell].mean() for axis in np.indices(cell.shape)))
-    return (2 * middle + (ring & (is_closed | (np.cos(4 * angles) > 0.5)))).astype(np.uint8)
-
-
-def dice(found, wanted):
-    return 2 * np.sum(found & wanted) / (found.sum() + wanted.sum())
-
-
-def cell_scores(root, is_closed):
-    """A cell is a connected region between membranes."""
-    scores = []
-    for case in read_set(root / "neurons-tem"):
-        regions = measure.label((case.truth > 0) & (case.truth != MEMBRANE), connectivity=1)
-        gradient = filters.sobel(filters.gaussian(case.image.astype(float), 2))
-        large = np.flatnonzero(np.bincount(regions.ravel())[1:] >= LEAST_CELL) + 1
-        for number in large[:: max(1, len(large) // 8)]:
-            cell = regions == number
-            strokes = cell_strokes(cell, is_closed)
-            found = (
-                segment_object(case.image, strokes, device="cpu").labels,
-                grow_cut(Case(case.image, strokes, case.truth, case.spacing)),
-                segmentation.watershed(gradient, strokes),
-            )
-            scores.append([dice(labels == 2, cell) for labels in found])
-    return scores
+def object_scores(objects, count, styles):
+    """The mean Dice of `segment_object`, `segment`, GrowCut and the watershed."""
+    rng, scores = np.random.default_rng(2), []
+    for case in (case for style in styles for case in painted(objects, count, style, rng)):
+        whole = segment(case.image, case.scribbles, **case.geometry, device="cpu").labels
+        scores.append([dice_of(case, labels) for labels in (None, whole, grow_cut(case), watershed(case))])
+    return [f"{score:.3f}" for score in np.mean(scores, axis=0)]
 
 
 def cells(root):
-    heading("neurons-tem, mean Dice", "cells", "`segment_object`", "GrowCut", "watershed")
-    for name, is_closed in ("a ring of background", True), ("four arcs of background", False):
-        scores = cell_scores(root, is_closed)
-        row(name, len(scores), *(f"{score:.3f}" for score in np.mean(scores, axis=0)))
+    heading("neurons-tem, mean Dice", "`segment_object`", "`segment`", "GrowCut", "watershed")
+    found = objects_of(root, "neurons-tem")
+    for style in STYLES:
+        row(style, *object_scores(found, CELLS, [style]))
+
+
+def objects(root):
+    heading("all styles, mean Dice", "`segment_object`", "`segment`", "GrowCut", "watershed")
+    for name in list(KINDS)[1:]:
+        row(name, *object_scores(objects_of(root, name), OTHER_OBJECTS, STYLES))
 
 
 def with_stroke_at(case, scribbles, place):
     """A short line through `place`, three pixels wide, in the true label of each pixel."""
     *plane, y, x = place
     stroke = (*plane, slice(max(0, y - 1), y + 2), slice(max(0, x - STROKE_REACH), x + STROKE_REACH + 1))
-    painted = scribbles.copy()
-    painted[stroke] = np.where(case.truth[stroke] == case.truth[place], case.truth[stroke], painted[stroke])
-    return painted
+    more = scribbles.copy()
+    more[stroke] = np.where(case.truth[stroke] == case.truth[place], case.truth[stroke], more[stroke])
+    return more
 
 
 def thinned(case, rng):
@@ -110,7 +95,7 @@ def suggestions(root):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (cells, suggestions)}
+    parts = {part.__name__: part for part in (cells, objects, suggestions)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", type=Path)
     parser.add_argument("parts", nargs="*")

@@ -8,6 +8,7 @@ import pytest
 
 from lane_device import LaneDevice, all_kernels
 from napari_scribbleseg.solver import DeviceError, Rule, Settings, devices, segment, solve
+from napari_scribbleseg.solver.one_object import segment_object
 from phantoms import random_problem, two_balls
 
 pytestmark = pytest.mark.usefixtures("deep_pyramid")
@@ -15,10 +16,10 @@ pytestmark = pytest.mark.usefixtures("deep_pyramid")
 COSTS = random_problem((20, 30), 3, seed=0)["costs"]
 
 
-def balls(shape, channels, spacing, **changes):
+def balls(shape, channels, spacing, method=segment, **changes):
     image, scribbles, _ = two_balls(shape, channels)
     keywords = {"spacing": spacing, "channel_axis": -1 if channels else None}
-    return lambda device: segment(
+    return lambda device: method(
         image, scribbles, **keywords, settings=Settings(tolerance=1e-3, **changes), device=device
     )
 
@@ -39,6 +40,8 @@ JOBS = {
     "paper 3D": balls((9, 26, 35), 0, (5, 1, 1), model="paper", smoothness=0.2),
     "default 2D": balls((70, 85), 3, (1, 1)),
     "default 3D": balls((9, 26, 35), 0, (2, 1, 1)),
+    "object 2D": balls((50, 55), 3, (1, 1), segment_object),
+    "object 3D": balls((7, 26, 35), 0, (2, 1, 1), segment_object),
 }
 
 

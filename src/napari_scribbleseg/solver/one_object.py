@@ -1,17 +1,22 @@
 """One object at a time, in a box that grows with it."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from threading import Event
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import ndimage
 
+from napari_scribbleseg.solver.control import Control
 from napari_scribbleseg.solver.image import checked_channel_axis, checked_image, guess_channel_axis, spatial_shape
+from napari_scribbleseg.solver.object_model.model import ObjectLearner
 from napari_scribbleseg.solver.region import Region, shape_of
 from napari_scribbleseg.solver.result import Result
-from napari_scribbleseg.solver.segmenter import segment
+from napari_scribbleseg.solver.rules.rule import Rule
+from napari_scribbleseg.solver.rules.terms import checked_rules
+from napari_scribbleseg.solver.segmenter import Segmenter
 from napari_scribbleseg.solver.settings import Settings
 from napari_scribbleseg.solver.strokes import Strokes
 
@@ -32,7 +37,10 @@ def segment_object(
     channel_axis: int | None = None,
     mask: ArrayLike | None = None,
     settings: Settings = _DEFAULTS,
-    **keywords: Any,
+    rules: Iterable[Rule] = (),
+    device: str = "auto",
+    progress: Callable[[float], object] | None = None,
+    cancel: Event | None = None,
 ) -> Result:
     """Segment only what the strokes touch, in a time that follows its size and not the image's.
 
@@ -43,33 +51,57 @@ def segment_object(
     ----------
     background
         The label of the strokes beside the object. All other labels are parts of it.
-    image, scribbles, spacing, channel_axis, mask, settings, **keywords
-        As for `segment`. A mask of the pixels that are still free keeps finished objects as they are.
+    image, scribbles, spacing, channel_axis, mask, settings, rules, device, progress, cancel
+        As for `segment`, but `Settings.meanings` is not used. A mask of the pixels that are still free keeps
+        finished objects as they are.
     """
-    array = checked_image(image)
+    array, listed = checked_image(image), checked_rules(rules)
     if channel_axis is None:
         channel_axis = guess_channel_axis(shape_of(array), scribbles)
     else:
         channel_axis = checked_channel_axis(shape_of(array), channel_axis)
     whole = Region.of(spatial_shape(array, channel_axis), spacing, None)
-    strokes = Strokes.read(scribbles, whole)
-    places = np.array(whole.coordinates(np.ravel_multi_index(tuple(strokes.positions), whole.shape)))
-    seeds = places[:, strokes.ids[strokes.labels] != background]
-    if not 0 < seeds.size < places.size:
-        raise ValueError(f"Paint a stroke on the object, and one beside it with the background's label, {background}.")
-    free = None if mask is None else whole.crop(mask, "mask").reshape(whole.full_shape)
-    settings = replace(settings, meanings=dict.fromkeys(strokes.ids.tolist(), "object"))
-    box = _first_box(places, seeds, whole)
+    free = None if mask is None else whole.crop(mask, "mask").reshape(whole.full_shape).astype(bool, copy=False)
+    places, seeds = _stroke_places(Strokes.read(scribbles, whole), whole, free, background)
+    box, control = _first_box(places, seeds, whole), Control(progress, cancel)
     while True:
         solved = np.zeros(whole.full_shape, bool)
         solved[box] = True if free is None else free[box]
-        result = segment(
-            array, scribbles, spacing=spacing, channel_axis=channel_axis, mask=solved, settings=settings, **keywords
+        segmenter = _ObjectSegmenter(
+            array, background, spacing=spacing, channel_axis=channel_axis, mask=solved, device=device
+        )
+        # Nobody knows how many boxes it will take, so each gets half of the progress that is left.
+        result = segmenter.update(
+            scribbles, settings=settings, rules=listed, progress=control.part(0, 0.5).report, cancel=cancel
         )
         found = _drop_unmarked(result.labels[box], seeds - [[side.start] for side in box], background)
         if (grown := _grown(box, found, whole.full_shape)) == box:
+            control.report(1)
             return result
-        box = grown
+        box, control = grown, control.part(0.5, 1)
+
+
+class _ObjectSegmenter(Segmenter):
+    """With the model for one object in place of the default one."""
+
+    def __init__(self, image: ArrayLike, background: int, **keywords: Any) -> None:
+        super().__init__(image, **keywords)
+        self._learners = self._learners | {"default": partial(ObjectLearner, background=background)}
+
+
+def _stroke_places(
+    strokes: Strokes, whole: Region, free: NDArray[np.bool_] | None, background: int
+) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """The coordinates of all strokes on free pixels, and of the object's."""
+    places = np.array(whole.coordinates(np.ravel_multi_index(tuple(strokes.positions), whole.shape)))
+    counted = np.ones(places.shape[1], bool) if free is None else free[tuple(places)]
+    is_seed = counted & (strokes.ids[strokes.labels] != background)
+    if not 0 < is_seed.sum() < counted.sum():
+        raise ValueError(
+            f"Paint a stroke on the object, and one beside it with the background's label, {background}."
+            + ("" if counted.all() else " Strokes outside the mask, such as on finished objects, do not count.")
+        )
+    return places[:, counted], places[:, is_seed]
 
 
 def bounding_box(lows: ArrayLike, highs: ArrayLike, shape: Sequence[int]) -> Box:

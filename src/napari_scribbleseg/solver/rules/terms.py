@@ -41,7 +41,7 @@ class Terms:
     @classmethod
     def of(cls, rules: Iterable[Rule], ids: Sequence[int], region: Region) -> "Terms | None":
         """Check the rules against the labels and the geometry. None stands for no rules."""
-        if not (rules := _checked(rules)):
+        if not (rules := checked_rules(rules)):
             return None
         fields: dict[tuple[tuple[int, ...], bool], int] = {}
         kinds: dict[object, int] = {}
@@ -94,7 +94,7 @@ class Terms:
             yield rules[keys == key], dilated(device, volume_of(field), reach.mirrored if backwards else reach)
 
 
-def _checked(rules: Any) -> tuple[Rule, ...]:
+def checked_rules(rules: Any) -> tuple[Rule, ...]:
     """The rules that have an effect."""
     listed = (rules,) if isinstance(rules, Rule) else tuple(rules)
     for rule in listed:
