@@ -75,6 +75,23 @@ def test_compressed_slices_are_decoded(tmp_path):
     np.testing.assert_array_equal(read_image(tmp_path).channels, [volume()])
 
 
+@pytest.mark.parametrize("compressor", ["JPEG", "JPEG2000"])
+def test_a_signed_slice_in_lossless_jpeg_is_exact_and_damage_to_it_ends_no_process(tmp_path, compressor):
+    path, pixels = tmp_path / "a.dcm", volume((1, 64, 64))
+    SimpleITK.WriteImage(SimpleITK.GetImageFromArray(pixels), path, useCompression=True, compressor=compressor)
+    assert pydicom.dcmread(path).file_meta.TransferSyntaxUID.is_compressed
+    np.testing.assert_array_equal(read_image(path).channels.squeeze(), pixels[0])
+    content, refusals = path.read_bytes(), 0
+    start = content.rindex(b"\xe0\x7f\x10\x00")
+    for place in range(start, start + 100):
+        path.write_bytes(content[:place] + b"\x7f" + content[place + 1 :])
+        try:
+            assert read_image(path).geometry.shape[-2:] == (64, 64)
+        except ValueError:
+            refusals += 1
+    assert refusals > 10
+
+
 def test_a_truncated_slice_is_never_dropped_in_silence(tmp_path):
     last = max(
         write_series(tmp_path, volume()).iterdir(), key=lambda path: pydicom.dcmread(path).ImagePositionPatient[2]

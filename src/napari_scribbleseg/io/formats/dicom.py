@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pydicom
 from numpy.typing import NDArray
 from pydicom.misc import is_dicom
 
+from napari_scribbleseg.io.formats.dicom_pixels import stored_pixels
 from napari_scribbleseg.io.formats.dicom_slices import Slice, read_slices
 from napari_scribbleseg.io.formats.dicom_stack import Stack, stacked
 from napari_scribbleseg.io.picture import ImageSource, Picture
@@ -83,24 +83,13 @@ def _channels(stack: Stack) -> NDArray[Any]:
     planes: dict[tuple[int, ...], NDArray[Any]] = {}
     for path, group in groupby(sorted(stack.planes.items(), key=_path_of), _path_of):
         with warnings.catch_warnings(action="ignore"):  # they quote the header's values
-            stored = _decoded(path).reshape(-1, *shape[-3:])
+            stored = stored_pixels(path)
         planes |= {index: _rescaled(stored[each.frame], each) for index, each in group}
     dtype = np.result_type(*{plane.dtype for plane in planes.values()}).newbyteorder("=")
     pixels = np.full(shape, min(plane.min() for plane in planes.values()), dtype)
     for index, plane in planes.items():
         pixels[index] = plane
     return np.moveaxis(pixels, -1, 1).reshape(-1, *stack.geometry.shape)
-
-
-def _decoded(path: Path) -> NDArray[Any]:
-    file = pydicom.dcmread(path)
-    try:
-        return file.pixel_array
-    except RuntimeError as error:  # pydicom's word that every decoder has failed
-        raise UnreadableError(
-            f"Its pixels, in {file.file_meta.TransferSyntaxUID.name}, are damaged or of a kind that cannot be decoded. "
-            "Export the series without compression."
-        ) from error
 
 
 def _path_of(plane: tuple[tuple[int, ...], Slice]) -> Path:
