@@ -16,6 +16,11 @@ def shape_of(array: Any) -> tuple[int, ...]:
     return tuple(int(length) for length in np.shape(array))
 
 
+def sliceable(array: Any) -> Any:
+    """Nested lists as an array. A lazy array stays unread."""
+    return array if hasattr(array, "shape") else np.asarray(array)
+
+
 @dataclass(frozen=True, eq=False)
 class Region:
     """The mask's bounding box as a volume (z, y, x): axes of length one are dropped, then added in front."""
@@ -56,7 +61,7 @@ class Region:
                 f"The shape of the {name} is {shape_of(array)}, but the image's is {self.full_shape}. "
                 f"Give {name} on the image's grid, one value a pixel."
             )
-        return np.asarray((array if hasattr(array, "shape") else np.asarray(array))[self.box]).reshape(self.shape)
+        return np.asarray(sliceable(array)[self.box]).reshape(self.shape)
 
     def index(self, slices: Sequence[slice]) -> tuple[slice, ...]:
         """Slices of the volume, as an index into the user's shape. Only for a region without a mask."""

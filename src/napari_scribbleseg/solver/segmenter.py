@@ -74,6 +74,7 @@ class Segmenter:
         self._region = None if channel_axis is None else self._region_without(self._channel_axis)
         self._memory: _Memory | None = None
         self._learners = _LEARNERS
+        self._label: Callable[..., Result] = label
         self._turn = Lock()
 
     def update(
@@ -100,7 +101,7 @@ class Segmenter:
                     self._memory = _Memory(image, self._learners)
                 term = self._memory.data_term(strokes, settings, control.part(0, 0.7))
                 term = replace(term, smoothness=term.smoothness * settings.smoothness)
-                return label(choice, region, term, strokes, terms, settings.tolerance, control.part(0.7, 1))
+                return self._label(choice, region, term, strokes, terms, settings.tolerance, control.part(0.7, 1))
 
             # The solver's state is the largest thing that a result could hold, and only `solve` can resume from it.
             return replace(on_device(self._device, work), _state=None)
