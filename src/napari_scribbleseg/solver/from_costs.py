@@ -13,7 +13,7 @@ from napari_scribbleseg.solver.data_term import DataTerm
 from napari_scribbleseg.solver.devices import Choice, on_device
 from napari_scribbleseg.solver.kernels.lanes import Floats
 from napari_scribbleseg.solver.labelling import check_size, label
-from napari_scribbleseg.solver.region import Region, shape_of
+from napari_scribbleseg.solver.region import Region, shape_of, sliceable
 from napari_scribbleseg.solver.result import Result
 from napari_scribbleseg.solver.rules.rule import Rule
 from napari_scribbleseg.solver.rules.terms import Terms
@@ -87,7 +87,7 @@ def solve(
 
 def _cost_volumes(costs: Any, region: Region) -> tuple[Floats, float]:
     """The costs in float32, and a constant that was first taken from each, so that it costs no precision."""
-    volumes = np.asarray(costs)[(slice(None), *region.box)].reshape(-1, *region.shape)
+    volumes = np.asarray(sliceable(costs)[(slice(None), *region.box)]).reshape(-1, *region.shape)
     if volumes.dtype.kind not in "buif":
         raise TypeError(f"The costs have the dtype {volumes.dtype}. Give real numbers.")
     if np.can_cast(volumes.dtype, np.float32):

@@ -10,12 +10,15 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import ndimage
 
 from napari_scribbleseg.solver.control import Control
+from napari_scribbleseg.solver.data_term import DataTerm
+from napari_scribbleseg.solver.devices import Choice
 from napari_scribbleseg.solver.image import checked_channel_axis, checked_image, guess_channel_axis, spatial_shape
+from napari_scribbleseg.solver.labelling import label
 from napari_scribbleseg.solver.object_model.model import ObjectLearner
-from napari_scribbleseg.solver.region import Region, shape_of
+from napari_scribbleseg.solver.region import Region, shape_of, sliceable
 from napari_scribbleseg.solver.result import Result
 from napari_scribbleseg.solver.rules.rule import Rule
-from napari_scribbleseg.solver.rules.terms import checked_rules
+from napari_scribbleseg.solver.rules.terms import Terms, checked_rules
 from napari_scribbleseg.solver.segmenter import Segmenter
 from napari_scribbleseg.solver.settings import Settings
 from napari_scribbleseg.solver.strokes import Strokes
@@ -26,6 +29,7 @@ _DEFAULTS = Settings()
 _LEAST_MARGIN = 16  # in pixels of the finest axis
 _MARGIN = 0.6  # of the object strokes' longest side
 _GROWTH = 0.75  # of the box's side
+_STRAY_LOG_ODDS = 4.0
 
 
 def segment_object(
@@ -45,7 +49,7 @@ def segment_object(
     """Segment only what the strokes touch, in a time that follows its size and not the image's.
 
     The solve starts in a box around the strokes, and the box grows on each side that the object reaches. Outside the
-    last box the labels are 0. Pieces without a stroke become background, after the energy has been measured.
+    last box the labels are 0. Pieces without a stroke become background, unless a rule needs them.
 
     Parameters
     ----------
@@ -60,48 +64,65 @@ def segment_object(
         channel_axis = guess_channel_axis(shape_of(array), scribbles)
     else:
         channel_axis = checked_channel_axis(shape_of(array), channel_axis)
-    whole = Region.of(spatial_shape(array, channel_axis), spacing, None)
-    free = None if mask is None else whole.crop(mask, "mask").reshape(whole.full_shape).astype(bool, copy=False)
-    places, seeds = _stroke_places(Strokes.read(scribbles, whole), whole, free, background)
+    whole = Region.of(spatial_shape(array, channel_axis), spacing, mask)
+    strokes = Strokes.read(scribbles, whole)
+    places = np.array(whole.coordinates(np.ravel_multi_index(tuple(strokes.positions), whole.shape)))
+    seeds = places[:, strokes.ids[strokes.labels] != background]
+    if not 0 < seeds.size < places.size:
+        raise ValueError(
+            f"Paint a stroke on the object, and one beside it with the background's label, {background}."
+            + ("" if mask is None else " Strokes outside the mask, such as on finished objects, do not count.")
+        )
     box, control = _first_box(places, seeds, whole), Control(progress, cancel)
+    free = np.broadcast_to(True, whole.full_shape) if mask is None else sliceable(mask)
     while True:
         solved = np.zeros(whole.full_shape, bool)
-        solved[box] = True if free is None else free[box]
-        segmenter = _ObjectSegmenter(
-            array, background, spacing=spacing, channel_axis=channel_axis, mask=solved, device=device
-        )
-        # Nobody knows how many boxes it will take, so each gets half of the progress that is left.
-        result = segmenter.update(
+        solved[box] = free[box]
+        geometry = {"spacing": spacing, "channel_axis": channel_axis, "mask": solved}
+        # There is no telling how many boxes it will take, so each gets half of the progress that is left.
+        result = _ObjectSegmenter(array, background, device=device, **geometry).update(
             scribbles, settings=settings, rules=listed, progress=control.part(0, 0.5).report, cancel=cancel
         )
-        found = _drop_unmarked(result.labels[box], seeds - [[side.start] for side in box], background)
-        if (grown := _grown(box, found, whole.full_shape)) == box:
+        if (grown := _grown(box, _is_object(result.labels[box], background), whole.full_shape)) == box:
             control.report(1)
             return result
         box, control = grown, control.part(0.5, 1)
 
 
 class _ObjectSegmenter(Segmenter):
-    """With the model for one object in place of the default one."""
+    """For one update, with the model for one object in place of the default one."""
 
     def __init__(self, image: ArrayLike, background: int, **keywords: Any) -> None:
         super().__init__(image, **keywords)
         self._learners = self._learners | {"default": partial(ObjectLearner, background=background)}
+        self._label = partial(_label_without_strays, background)
 
 
-def _stroke_places(
-    strokes: Strokes, whole: Region, free: NDArray[np.bool_] | None, background: int
-) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-    """The coordinates of all strokes on free pixels, and of the object's."""
-    places = np.array(whole.coordinates(np.ravel_multi_index(tuple(strokes.positions), whole.shape)))
-    counted = np.ones(places.shape[1], bool) if free is None else free[tuple(places)]
-    is_seed = counted & (strokes.ids[strokes.labels] != background)
-    if not 0 < is_seed.sum() < counted.sum():
-        raise ValueError(
-            f"Paint a stroke on the object, and one beside it with the background's label, {background}."
-            + ("" if counted.all() else " Strokes outside the mask, such as on finished objects, do not count.")
-        )
-    return places[:, counted], places[:, is_seed]
+def _label_without_strays(
+    background: int,
+    choice: Choice,
+    region: Region,
+    term: DataTerm,
+    strokes: Strokes,
+    terms: Terms | None,
+    tolerance: float,
+    control: Control,
+) -> Result:
+    """Pieces without a stroke get costs for the background. To relabel them afterwards could break a rule."""
+    doubted, index = np.zeros(region.shape, bool), strokes.ids.tolist().index(background)
+    while True:
+        result = label(choice, region, term, strokes, terms, tolerance, control.part(0, 0.5))
+        pieces, _ = ndimage.label(_is_object(region.crop(result.labels, "labels"), background))
+        strays = (pieces > 0) & ~np.isin(pieces, pieces[tuple(strokes.positions)]) & ~doubted
+        if not strays.any():
+            return result
+        doubted, chosen, control = doubted | strays, choice.device.xp.asarray(strays), control.part(0.5, 1)
+        term.costs[index][chosen] = term.costs[:, chosen].min(axis=0) - _STRAY_LOG_ODDS / term.sharpness
+
+
+def _is_object(labels: NDArray[Any], background: int) -> NDArray[np.bool_]:
+    found: NDArray[np.bool_] = (labels != background) & (labels != 0)
+    return found
 
 
 def bounding_box(lows: ArrayLike, highs: ArrayLike, shape: Sequence[int]) -> Box:
@@ -117,17 +138,6 @@ def _first_box(places: NDArray[np.intp], seeds: NDArray[np.intp], whole: Region)
     lows = np.minimum(places.min(axis=1), seeds.min(axis=1) - margins)
     highs = np.maximum(places.max(axis=1), seeds.max(axis=1) + margins)
     return bounding_box(lows, highs, whole.full_shape)
-
-
-def _drop_unmarked(labels: NDArray[Any], seeds: NDArray[np.intp], background: int) -> NDArray[np.bool_]:
-    """Turn the pieces that hold no seed into background, and return where the others are."""
-    foreground = (labels != background) & (labels != 0)
-    pieces, count = ndimage.label(foreground)
-    is_marked = np.zeros(count + 1, bool)
-    is_marked[pieces[tuple(seeds)]] = True
-    found: NDArray[np.bool_] = is_marked[pieces] & foreground
-    labels[foreground & ~found] = background
-    return found
 
 
 def _grown(box: Box, found: NDArray[np.bool_], shape: Sequence[int]) -> Box:

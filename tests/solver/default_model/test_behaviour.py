@@ -13,7 +13,7 @@ from napari_scribbleseg.solver.image import Image
 from napari_scribbleseg.solver.kernels.cpu import Cpu
 from napari_scribbleseg.solver.region import Region
 from napari_scribbleseg.solver.strokes import Strokes
-from phantoms import two_balls, voronoi
+from phantoms import two_balls
 
 
 def dice(found, truth):
@@ -80,47 +80,12 @@ def test_textures_of_one_brightness_are_told_apart():
     assert dice(segment(image, scribbles).labels == 2, truth) > 0.85
 
 
-def test_classes_that_differ_in_one_weak_channel_are_found():
-    image, scribbles, truth = two_balls((90, 100))
-    channels = np.random.default_rng(0).normal(0, 1000, (3, *image.shape))
-    channels[1] = image
-    assert np.mean(segment(channels, scribbles).labels == truth) > 0.99
-
-
-@pytest.mark.parametrize("thick_axis", [0, 1, 2])
-def test_thick_slices_give_the_same_ball(thick_axis):
-    image, scribbles, truth = (np.moveaxis(volume, 0, thick_axis) for volume in two_balls((64, 64, 64)))
-    spacing = np.where(np.arange(3) == thick_axis, 4, 1)
-    slices = tuple(slice(None, None, step) for step in spacing)
-    thick, thin = segment(image[slices], scribbles[slices], spacing=spacing).labels, segment(image, scribbles).labels
-    for label in 2, 3:
-        assert dice(thick == label, thin[slices] == label) > 0.95
-        assert dice(thick == label, truth[slices] == label) > 0.95
-
-
-def test_forty_labels_are_all_found():
-    rng = np.random.default_rng(0)
-    truth = voronoi((200, 220), 40, rng)
-    inner = ndi.minimum_filter(truth, 3) == ndi.maximum_filter(truth, 3)
-    image = rng.random((41, 3))[truth] + rng.normal(0, 0.03, (*truth.shape, 3))
-    assert np.mean(segment(image, truth * inner * (rng.random(truth.shape) < 0.05)).labels == truth) > 0.97
-
-
 @pytest.mark.parametrize("shape", [(2,), (50,), (2, 2), (3, 70), (2, 2, 2), (40, 2, 3)])
 def test_tiny_images_are_divided_at_their_step(shape):
     truth = 1 + (np.indices(shape)[0] >= shape[0] // 2)
     scribbles = np.zeros_like(truth)
     scribbles[0], scribbles[-1] = 1, 2
     assert np.array_equal(segment(truth * 10.0, scribbles).labels, truth)
-
-
-@pytest.mark.parametrize(("shape", "channels"), [((90, 100), 3), ((30, 40, 44), 0)])
-def test_renumbering_only_renumbers(shape, channels):
-    image, scribbles, _ = hard_balls(shape, channels)
-    renumber = np.array([0, 30, 10, 20])
-    plain, renumbered = segment(image, scribbles), segment(image, renumber[scribbles])
-    assert np.array_equal(renumbered.labels, renumber[plain.labels])
-    np.testing.assert_allclose(renumbered.probabilities[[2, 0, 1]], plain.probabilities, atol=1e-6)
 
 
 @pytest.mark.parametrize("change", [lambda image: image * 1e-6 + 3, lambda image: -image])

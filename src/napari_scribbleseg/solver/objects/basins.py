@@ -1,6 +1,7 @@
 """A watershed of a shape's depth that leaves a cut only at a real waist."""
 
 import itertools
+from contextlib import suppress
 from typing import Any
 
 import numba
@@ -30,7 +31,7 @@ def basins(depth: NDArray[np.float64], spacing: NDArray[np.float64], waist: floa
     return parts.reshape(padded.shape)[(slice(1, -1),) * depth.ndim]
 
 
-@numba.njit(cache=True, nogil=True)
+@numba.njit(nogil=True)
 def _flood(depth: Any, order: Any, offsets: Any, distances: Any, waist: float, jaggedness: float) -> Any:
     """Each pixel joins its steepest neighbour. Parts are numbered as they appear, so a lower one is deeper."""
     parts = np.zeros(depth.size, np.int32)
@@ -58,9 +59,13 @@ def _flood(depth: Any, order: Any, offsets: Any, distances: Any, waist: float, j
     return parts
 
 
-@numba.njit(cache=True, nogil=True)
+@numba.njit(nogil=True)
 def _root(parents: Any, part: int) -> int:
     while parents[part] != part:
         parents[part] = parents[parents[part]]
         part = parents[part]
     return part
+
+
+with suppress(RuntimeError):  # Raised where no folder is writable.
+    _flood.enable_caching()
