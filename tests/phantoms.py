@@ -66,3 +66,33 @@ def two_balls(shape=(60, 70), channels=0, seed=0):
     if channels:
         image = np.repeat(image[..., None], channels, axis=-1)
     return (image + rng.normal(0, 2, image.shape)).round().astype(np.uint8), scribbles, truth
+
+
+def spots(shape, seed=0, radius=7, count=None, noise=6):
+    """Bright balls (2) scattered on a dark ground (1) as uint16, strokes on three and between them, and the truth."""
+    rng, centres = np.random.default_rng(seed), np.zeros(shape, bool)
+    places = np.array(np.meshgrid(*(np.arange(2 * radius, n - radius, 4 * radius) for n in shape), indexing="ij"))
+    places = places.reshape(len(shape), -1) + rng.integers(-radius // 2, radius // 2 + 1, places.shape).reshape(
+        len(shape), -1
+    )
+    places = places[:, rng.permutation(places.shape[1])[:count]]
+    centres[tuple(places)] = True
+    distance, nearest = ndi.distance_transform_edt(~centres, return_indices=True)
+    truth = (1 + (distance <= radius)).astype(np.uint8)
+    is_marked = np.isin(np.ravel_multi_index(nearest, shape), np.ravel_multi_index(places[:, :3], shape))
+    scribbles = is_marked * (2 * (distance < radius / 2) + (abs(distance - 1.6 * radius) < 0.6))
+    image = 900 + 100 * ndi.gaussian_filter(truth.astype(float), 0.7) + rng.normal(0, noise, shape)
+    return image.round().astype(np.uint16), scribbles.astype(np.uint8), truth
+
+
+class Counted:
+    """A lazy array of any size that repeats a tile, and counts the pixels that are read."""
+
+    def __init__(self, tile, shape):
+        self.tile, self.shape, self.dtype, self.ndim, self.read = tile, shape, tile.dtype, len(shape), 0
+
+    def __getitem__(self, index):
+        axes = zip(index, self.shape, self.tile.shape, strict=True)
+        values = self.tile[np.ix_(*(np.arange(length)[side] % period for side, length, period in axes))]
+        self.read += values.size
+        return values

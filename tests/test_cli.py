@@ -8,7 +8,22 @@ import pytest
 from scipy import ndimage
 from typer.testing import CliRunner
 
+from napari_scribbleseg import (
+    Geometry,
+    Picture,
+    Project,
+    Rule,
+    SparseLabels,
+    read_image,
+    read_labels,
+    save_project,
+    save_rules,
+    write_image,
+    write_labels,
+)
 from napari_scribbleseg.cli import app
+from napari_scribbleseg.io.statements import StaysAway
+from phantoms import two_balls
 
 # Runs the command in napari's own event loop, and reports what the window holds before it quits.
 WATCHED_DEMO = """
@@ -67,3 +82,83 @@ def test_the_demo_applies_the_samples_rule(tmp_path):
     demo = CliRunner().invoke(app, ["demo", "--sample", "rules", "--output", str(tmp_path)])
     labels = iio.imread(demo.stdout.splitlines()[0])
     assert np.unique(labels[ndimage.binary_dilation(labels == 3)]).tolist() == [2, 3]
+
+
+@pytest.fixture
+def painted(tmp_path, monkeypatch):
+    """A folder to work in, with an image and its strokes. Returns the strokes and the truth."""
+    monkeypatch.chdir(tmp_path)
+    image, scribbles, truth = two_balls()
+    geometry = Geometry(axes="YX", shape=image.shape, spacing=(0.5, 0.5), unit="micrometer")
+    write_image("image.tif", Picture(image[None], geometry))
+    write_labels("strokes.tif", scribbles, geometry, names={2: "grey"})
+    return scribbles, truth
+
+
+def command(line):
+    return CliRunner().invoke(app, line.split(), catch_exceptions=False)
+
+
+@pytest.mark.parametrize("options", ["-o out.tif", "-o out.ome.zarr --memory 3MB --smoothness 2 --object 2"])
+def test_run_writes_labels_once(painted, options):
+    done = command(f"run image.tif strokes.tif {options}")
+    labels, names = read_labels(done.stdout.strip())
+    assert (done.exit_code, names) == (0, {2: "grey"})
+    assert "100%" in done.stderr
+    assert np.mean(labels != painted[1]) < 0.02
+    again = command(f"run image.tif strokes.tif {options}")
+    assert (again.exit_code, again.stdout) == (1, "")
+    assert "ask to overwrite" in again.stderr
+
+
+def test_run_takes_names_background_and_rules_from_a_project(painted):
+    rule = StaysAway(label=2, other=3, distance=5.0)
+    project = Project(
+        geometry=read_image("image.tif").geometry,
+        scribbles=SparseLabels.of(painted[0]),
+        names={3: "bright"},
+        rules=(rule,),
+    )
+    save_project("work.scribbleseg", project)
+    assert command("run image.tif work.scribbleseg -o out.nrrd").exit_code == 0
+    labels, names = read_labels("out.nrrd")
+    assert names == {2: "bright"}
+    assert ndimage.distance_transform_edt(labels != 1)[labels == 2].min() > 10
+
+
+def test_a_hard_rule_that_the_strokes_break_shows_in_the_exit_code(painted):
+    save_rules("rules.json", [Rule(2, 3, within=20)], unit="um")
+    done = command("run image.tif strokes.tif -o out.tif --rules rules.json")
+    assert done.exit_code == 3
+    assert "between 2 and 3 is broken" in done.stderr
+    assert Path("out.tif").exists()
+
+
+@pytest.mark.parametrize(
+    ("line", "code", "message"),
+    [
+        ("run image.tif strokes.tif -o strokes.tif --overwrite", 1, "would replace an input"),
+        ("run image.tif strokes.tif -o out.png", 1, "ends in .zarr"),
+        ("run image.tif strokes.tif -o missing/out.tif", 1, "does not exist"),
+        ("run image.tif strokes.tif -o out.tif --spacing 1", 2, "for each of Y, X"),
+        ("run image.tif strokes.tif -o out.tif --scheduler nonsense://", 1, "No dask scheduler"),
+        ("teach image.tif -o model", 2, "scribbles after each image"),
+        ("apply image.tif image.tif -o out", 1, "Cannot load 'image.tif'"),
+    ],
+)
+def test_mistakes_are_explained_and_write_nothing(painted, line, code, message):
+    done = command(line)
+    assert done.exit_code == code
+    assert message in done.stderr
+    assert sorted(path.name for path in Path().iterdir()) == ["image.tif", "strokes.tif"]
+
+
+def test_apply_reports_a_bad_file_and_labels_the_rest(painted):
+    taught = command("teach image.tif strokes.tif -o model --background 1")
+    assert taught.exit_code == 0
+    assert "depended on it: grey, label 3" in taught.stderr
+    done = command("apply model missing.tif image.tif -o out")
+    assert done.exit_code == 1
+    assert "missing.tif: No such file" in done.stderr
+    assert "1 of 2 images" in done.stderr
+    assert np.mean(read_labels(done.stdout.strip())[0] + 1 != painted[1]) < 0.02

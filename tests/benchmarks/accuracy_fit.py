@@ -34,7 +34,7 @@ NEVER = (1e9, 2e9)
 # Parts that have no weight of their own, and how to switch each off. The weights stay as they are.
 SWITCHES = {
     "varied examples": (appearance, "varied", lambda _device, values: values),
-    "the random layer": (appearance, "_UNITS", 0),
+    "the random layer": (appearance, "UNITS", 0),
     "moving examples inwards": (examples, "_RIM", 0),
     "the claim on the border": (intent, "_SURROUNDING", NEVER),
     "the column for alike": (intent, "_SCATTER", NEVER),

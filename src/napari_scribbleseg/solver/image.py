@@ -126,16 +126,17 @@ def levels_of(volumes: NDArray[Any], places: tuple[NDArray[np.intp], ...]) -> tu
     """The ranges, in a sample, of the channels that vary and are no copies, or else of the first."""
     kept: list[Level] = []
     for channel, volume in enumerate(volumes):
-        low, span = _range(volume[places], _OUTLIERS)
+        low, span = robust_range(volume[places])
         if span == 0:
-            low, span = _range(volume, 0)
+            low, span = robust_range(volume, 0)
         alike = (volumes[other] for other, *extent in kept if extent == [low, span])
         if span > 0 and not any(np.array_equal(volume, other, equal_nan=True) for other in alike):
             kept.append(Level(channel, low, span))
     return tuple(kept) or (Level(0, 0.0, 1.0),)
 
 
-def _range(values: NDArray[Any], outliers: float) -> tuple[float, float]:
+def robust_range(values: NDArray[Any], outliers: float = _OUTLIERS) -> tuple[float, float]:
+    """The start and the length of the finite values' range, without a share of them at each end."""
     finite = values[np.isfinite(values)]
     if not finite.size:
         return 0.0, 0.0

@@ -27,7 +27,7 @@ from napari_scribbleseg.solver.kernels.lanes import (
 )
 from napari_scribbleseg.solver.tiles import TILE
 
-_UNITS = 32  # A multiple of the four that `_classify` takes at a time.
+UNITS = 32  # A multiple of the four that `_classify` takes at a time.
 _CONSTANT = 3.0  # The input that carries the bias. The larger, the less the bias is penalised.
 _NOISE = 0.15
 _CONTEXT_SIGMA = 4.0
@@ -110,7 +110,7 @@ class Appearance:
             return values
 
         values = at_examples([bank.values for bank in banks])
-        look = Classifier.learn(device, varied(device, values), device.empty(0, COUNT), labels, standard, _UNITS)
+        look = Classifier.learn(device, varied(device, values), device.empty(0, COUNT), labels, standard, UNITS)
         arounds = [_look_around(look, lesson.features, lesson.probabilities) for lesson in lessons]
         context = Classifier.learn(device, values, at_examples(arounds), labels, standard, 0)
         learned = cls(look, context, StrokeColours.learn(device, at_examples([b.colours for b in banks]), labels))
@@ -134,7 +134,7 @@ def _look_around(look: Classifier, features: Features, probabilities: Floats) ->
 @lru_cache(4)
 def _random_layer(size: int) -> Floats:
     """By unit, a direction and then a bias."""
-    layer = np.random.default_rng(2).standard_normal((_UNITS, size + 1))
+    layer = np.random.default_rng(2).standard_normal((UNITS, size + 1))
     layer[:, :-1] /= np.linalg.norm(layer[:, :-1], axis=1, keepdims=True)
     return layer.astype(np.float32)
 

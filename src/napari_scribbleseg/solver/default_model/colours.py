@@ -13,7 +13,7 @@ from napari_scribbleseg.solver.kernels.lanes import STRIDE, Floats, load_some, m
 _MOST_COLOURS = 8
 _SAMPLE_SIZE = 8192
 _LEAST_VARIANCE = 1e-5  # Of the first colour's.
-_OVERSHOOT = 0.25  # Of a channel's range. Dead and saturated pixels are cut off there.
+OVERSHOOT = 0.25  # Of a channel's range. Dead and saturated pixels are cut off there.
 _FILL_SIGMAS = (1.0, 3.0, 9.0, 27.0)
 _FILL_SUPPORT = 0.01
 
@@ -34,7 +34,7 @@ class Palette:
         """From a sample of the pixels."""
         device, pixels = image.device, image.channels.reshape(len(image.channels), -1)
         sample = device.to_host(pixels.take(device.xp.asarray(even_sample(pixels.shape[1], _SAMPLE_SIZE)), axis=1))
-        sample = np.clip(sample, -_OVERSHOOT, 1 + _OVERSHOOT).astype(np.float64)
+        sample = np.clip(sample, -OVERSHOOT, 1 + OVERSHOOT).astype(np.float64)
         known = ~np.isnan(sample)
         means = np.nansum(sample, axis=1) / np.maximum(known.sum(axis=1), 1)
         mixing, variances = _whitening(np.where(known, sample - means[:, None], 0))
@@ -96,6 +96,6 @@ def _project(
                 value = load_some(channels, (channel * rows + row) * width + x, width - x)
                 known = where(value == value, value, means[channel])
                 total += mixing[colour * count + channel] * (
-                    minimum(maximum(known, -_OVERSHOOT), 1 + _OVERSHOOT) - means[channel]
+                    minimum(maximum(known, -OVERSHOOT), 1 + OVERSHOOT) - means[channel]
                 )
             store_some(colours, (colour * rows + row) * width + x, width - x, total)

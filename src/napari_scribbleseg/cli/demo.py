@@ -1,4 +1,4 @@
-"""The `scribbleseg` command."""
+"""`scribbleseg demo`."""
 
 import tempfile
 from enum import StrEnum
@@ -9,8 +9,6 @@ import typer
 
 from napari_scribbleseg.plugin.display import why_no_window
 
-app = typer.Typer(add_completion=False, no_args_is_help=True)
-
 
 class Sample(StrEnum):
     """The samples in the manifest."""
@@ -20,12 +18,6 @@ class Sample(StrEnum):
     FIBRES = "rules"
 
 
-@app.callback()
-def main() -> None:
-    """Segment 2D and 3D images from a few scribbles."""
-
-
-@app.command()
 def demo(
     sample: Annotated[
         Sample, typer.Option(help="Stained tissue, cells in 3D, or nerve fibres that a rule repairs.")

@@ -1,0 +1,5 @@
+"""`python -m napari_scribbleseg.cli`."""
+
+from napari_scribbleseg.cli import app
+
+app(prog_name="scribbleseg")

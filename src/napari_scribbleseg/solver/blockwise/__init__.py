@@ -1,0 +1,1 @@
+"""The default model for images that it never sees whole: blocks of a large volume, and images without strokes."""

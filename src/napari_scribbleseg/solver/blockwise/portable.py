@@ -1,0 +1,109 @@
+"""A model that holds every global statistic, and no map of an image."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from napari_scribbleseg.solver.blockwise.boxes import Box
+from napari_scribbleseg.solver.blockwise.overview import Overview
+from napari_scribbleseg.solver.blockwise.window import Frame
+from napari_scribbleseg.solver.control import Control
+from napari_scribbleseg.solver.data_term import DataTerm
+from napari_scribbleseg.solver.default_model.appearance import Appearance
+from napari_scribbleseg.solver.default_model.colours import Palette
+from napari_scribbleseg.solver.default_model.detail import Detail, filtered
+from napari_scribbleseg.solver.default_model.evidence import MEASURES, PROBABILITIES, Evidence, blend
+from napari_scribbleseg.solver.default_model.grid import Grid, cell_count
+from napari_scribbleseg.solver.default_model.intent import Intent
+from napari_scribbleseg.solver.default_model.local_colours import LocalColours
+from napari_scribbleseg.solver.default_model.model import SHARPNESS
+from napari_scribbleseg.solver.default_model.parts import Parts
+from napari_scribbleseg.solver.default_model.position import Position, border_of
+from napari_scribbleseg.solver.default_model.weights import WEIGHTS
+from napari_scribbleseg.solver.image import Image
+from napari_scribbleseg.solver.kernels.device import Device
+from napari_scribbleseg.solver.kernels.lanes import Floats, Shorts
+from napari_scribbleseg.solver.settings import Meaning
+from napari_scribbleseg.solver.strokes import Strokes
+
+_CHANGES = 1  # The measure by which a label is nearest just where its strokes' own object lies.
+
+
+@dataclass(frozen=True, eq=False)
+class Guide:
+    """Where the strokes lie in the image that the blocks are cut from, and what they mean."""
+
+    strokes: Strokes
+    declared: Sequence[Meaning | None]
+    intent: Intent
+    path_scale: float
+    overview: Overview
+
+    def measure(self, position: Position, frame: Frame, box: Box, winners: Shorts, measures: Floats) -> None:
+        """Fill in a block's distances. Paths start from its own strokes, and from the overview at its cuts."""
+        device, grid, strokes = position.device, position.grid, box.own(self.strokes)
+        probabilities, distances = measures[:PROBABILITIES], measures[PROBABILITIES:]
+        beyond = {face: self.overview.on_face(box, grid, face) for face in box.cuts(frame.whole)}
+        if "object" in self.declared:
+            parts, cells = Parts.of(device, winners), np.arange(winners.size).reshape(grid.shape)
+            marks = [(strokes.labels, grid.cells_around(strokes.positions)[0])]
+            marks += [(far[_CHANGES].argmin(axis=0), cells.take(end, axis)) for (axis, end), far in beyond.items()]
+            labels, places = (np.concatenate(column, axis=None) for column in zip(*marks, strict=True))
+            parts.rule_out(device, probabilities, parts.marked(labels, places, len(self.declared)), self.declared)
+        position.start(distances, strokes, self.intent.surrounding, real_border(frame, box))
+        for (axis, end), far in beyond.items():
+            face = distances[(slice(None),) * (2 + axis) + (end,)]
+            face[...] = device.xp.minimum(face, device.xp.asarray(far))
+        position.measure(blend(device, probabilities), distances)
+
+
+@dataclass(frozen=True, eq=False)
+class Portable:
+    """It lies on the host, so it can be saved or sent to another process."""
+
+    palette: Palette
+    edge_scale: float
+    appearance: Appearance
+    label_terms: NDArray[np.float64]
+    """See `Evidence.label_terms`."""
+    colour_totals: Floats
+    """See `LocalColours.totals`."""
+
+    def apply(
+        self,
+        device: Device,
+        pixels: NDArray[Any],
+        frame: Frame,
+        outer: Box,
+        inner: Box,
+        guide: Guide | None,
+        control: Control,
+    ) -> DataTerm:
+        """The data term of the `inner` box, from the user's values in the `outer` one. Without a guide, by looks."""
+        image, labels = Image.scaled(device, pixels, frame.levels, frame.spacing), len(self.label_terms)
+        grid, place = Grid.over(image, frame.strides), inner.seen_from(outer)
+        features, image = filtered(image, self.palette, grid)
+        image = replace(image, channels=device.xp.ascontiguousarray(image.channels[(slice(None), *place.slices)]))
+        control.report(0.4)
+        measures = device.empty(MEASURES if guide else PROBABILITIES, labels, *grid.shape)
+        winners, colours = self.appearance.judge(features, measures[:PROBABILITIES]), features.colours
+        position = guide and Position.of(features, self.palette.strengths, guide.path_scale)
+        del features
+        control.report(0.6)
+        if guide and position:
+            guide.measure(position, frame, outer, winners, measures)
+        evidence = Evidence(device, measures, self.label_terms, guide.intent if guide else Intent.all_alike(labels))
+        control.report(0.8)
+        detail = Detail.of(image, self.palette, self.edge_scale)
+        local_colours = LocalColours.of(evidence, grid, colours, WEIGHTS, self.colour_totals)
+        costs = local_colours.costs(device, detail.colours, place.start)
+        return DataTerm(costs, detail.edge_weights, evidence.intent.smoothness, SHARPNESS)
+
+
+def real_border(frame: Frame, box: Box) -> list[tuple[int, int]]:
+    """The faces of the box that lie on the image's border."""
+    border = border_of(tuple(map(cell_count, frame.whole.shape, frame.strides)))
+    return [face for face in border if face not in box.cuts(frame.whole)]

@@ -1,0 +1,159 @@
+"""Teaching, applying and saving models."""
+
+import json
+import math
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tifffile
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import ndimage as ndi
+
+from fuzzing import with_one_value_changed
+from napari_scribbleseg import (
+    Geometry,
+    Picture,
+    Rule,
+    Settings,
+    apply_model,
+    apply_to_files,
+    apply_to_volume,
+    load_model,
+    read_labels,
+    save_model,
+    teach,
+)
+from phantoms import spots, two_balls
+
+VERSION_1 = Path(__file__).with_name("version_1.scribblemodel")
+OTHER, _, TRUTH = spots((150, 170), seed=5)
+
+
+@pytest.fixture(scope="module")
+def model():
+    return teach([spots((120, 130))[:2]], names={2: "ball"}, background=1, settings=Settings(smoothness=0.9))
+
+
+def errors(labels, truth=TRUTH):
+    return np.sum(labels != truth) / np.sum(truth == 2)
+
+
+@pytest.mark.parametrize("image", [OTHER, OTHER * 37.3 - 1024, OTHER / 4000], ids=["same", "brighter", "dimmer"])
+def test_a_model_labels_another_image_at_any_exposure(model, image):
+    assert errors(apply_model(model, image).labels) < 0.1
+    assert model.notes == ()
+
+
+@pytest.mark.parametrize("blur", [0, 0.6])
+def test_an_empty_image_stays_empty(model, blur):
+    noise = ndi.gaussian_filter(np.random.default_rng(0).normal(0, 4, (200, 200)), blur)
+    assert np.all(apply_model(model, 1000 + noise).labels == 1)
+    assert np.all(apply_model(model, np.full((50, 50), 1000)).labels == 1)
+
+
+def test_a_lone_object_in_a_large_image_is_found(model):
+    image, _, truth = spots((600, 600), count=1, noise=4)
+    assert errors(apply_model(model, image).labels, truth) < 0.2
+
+
+def test_each_image_may_teach_other_labels():
+    image, scribbles, _ = two_balls(channels=3)
+    taught = teach([(image, np.where(scribbles == label, 0, scribbles)) for label in (2, 3)], names={3: "bright"})
+    other, _, truth = two_balls((70, 80), channels=3, seed=1)
+    assert np.mean(apply_model(taught, other[:, ::-1]).labels != truth[:, ::-1]) < 0.02
+    assert taught.positional == (1, 2, 3)
+    assert "label 2, bright" in taught.notes[0]
+
+
+def test_every_frame_is_labelled_whole_or_in_blocks(model, tmp_path):
+    geometry = Geometry(axes="TYX", shape=(2, *OTHER.shape), spacing=(1, 1, 1))
+    series = Picture(np.array([[OTHER, OTHER[::-1] // 2]]), geometry)
+    whole = apply_to_volume(model, series, tmp_path / "a.tif").labels
+    assert errors(whole + 1, np.array([TRUTH, TRUTH[::-1]])) < 0.1
+    assert np.mean(apply_to_volume(model, series, tmp_path / "a.zarr", block_shape=(50, 60)).labels[:] != whole) < 0.001
+    assert read_labels(tmp_path / "a.zarr")[1] == {1: "ball"}
+
+
+def test_the_rules_of_a_model_follow_the_unit_of_each_image():
+    image, scribbles, _ = two_balls()
+
+    def measured(step, unit):
+        return Picture(image[None], Geometry(axes="YX", shape=image.shape, spacing=(step, step), unit=unit))
+
+    taught = teach([(measured(0.5, "micrometer"), scribbles)], rules=[Rule(2, 3, within=5)])
+    labels = apply_model(taught, measured(500, "nanometer")).labels
+    assert 10 < ndi.distance_transform_edt(labels != 2)[labels == 3].min() < 14
+    with pytest.raises(ValueError, match="micrometers, but the image is measured in pixels"):
+        apply_model(taught, measured(1, None))
+
+
+def test_images_of_another_kind_are_refused(model):
+    with pytest.raises(ValueError, match="is 2D with 3 channels, but the model was taught on 2D with 1 channel"):
+        apply_model(model, np.zeros((9, 9, 3)), channel_axis=-1)
+    with pytest.raises(ValueError, match="Image 2 is 3D"):
+        teach([two_balls()[:2], two_balls((9, 30, 30))[:2]])
+
+
+def test_a_saved_model_gives_the_same_result(tmp_path):
+    rules = (Rule(2, 3, within=math.inf, direction=(0, -1)), Rule(2, 3, footprint=np.ones((3, 5)), penalty=0.5))
+    image, scribbles, _ = two_balls(channels=4)
+    taught = teach([(image, scribbles)], rules=rules, names={2: "=grey"}, background=1)
+    save_model(tmp_path / "a", taught)
+    loaded = load_model(tmp_path / "a")
+    assert (loaded.rules, loaded.names, loaded.background, loaded.notes) == (rules, {2: "=grey"}, 1, taught.notes)
+    np.testing.assert_array_equal(apply_model(loaded, image).probabilities, apply_model(taught, image).probabilities)
+
+
+def test_a_model_of_version_1_still_labels_its_phantom():
+    assert errors(apply_model(load_model(VERSION_1), OTHER).labels) < 0.1
+
+
+@settings(max_examples=60, deadline=None, derandomize=True)
+@given(st.data())
+def test_a_damaged_model_is_refused_or_harmless(tmp_path_factory, data):
+    path, text = tmp_path_factory.getbasetemp() / "damaged", VERSION_1.read_text()
+    if data.draw(st.booleans()):
+        content = data.draw(with_one_value_changed(text))
+    else:
+        content = json.loads(text)
+        tables = [
+            value for part in (content, content["look"]) for value in part.values() if isinstance(value, list) and value
+        ]
+        table = data.draw(st.sampled_from(tables))
+        table.pop() if data.draw(st.booleans()) else table.append(table[0])
+    path.write_text(json.dumps(content))
+    with suppress(ValueError):
+        loaded = load_model(path)
+        assert set(np.unique(apply_model(loaded, OTHER[:30, :30]).labels)) <= set(loaded.label_ids)
+
+
+def test_one_bad_file_does_not_stop_a_batch_and_the_same_call_resumes(model, tmp_path):
+    images, out = tmp_path / "images", tmp_path / "images" / "labels"
+    for name in "a/1.tif", "b/1.tif", "b/2.tif", "b/2.tiff":
+        (images / name).parent.mkdir(parents=True, exist_ok=True)
+        tifffile.imwrite(images / name, OTHER)
+    (images / "a" / "0.tif").write_bytes((images / "a" / "1.tif").read_bytes()[:999])
+    (images / "a" / "notes.txt").write_text("no image")
+
+    def failures(**keywords):
+        outcomes = apply_to_files(model, [images], out, **keywords)
+        return {outcome.image.relative_to(images).as_posix(): outcome.error for outcome in outcomes if outcome.error}
+
+    first = failures()
+    assert "cut short" in first.pop("a/0.tif")
+    assert "the same name" in first.pop("b/2.tiff")
+    assert not first
+    written = {path: path.stat().st_mtime_ns for path in out.glob("[ab]/*")}
+    assert len(written) == 3
+    assert all(errors(read_labels(path)[0] + 1) < 0.1 for path in written)
+
+    tifffile.imwrite(images / "a" / "0.tif", OTHER)
+    tifffile.imwrite(images / "b" / "1.tif", OTHER[::-1])
+    assert set(second := failures()) == {"b/1.tif", "b/2.tiff"}
+    assert "overwrite" in second["b/1.tif"]
+    assert all(path.stat().st_mtime_ns == then for path, then in written.items())
+    assert set(failures(overwrite=True)) == {"b/2.tiff"}
+    assert errors(read_labels(out / "b" / "1_labels.tif")[0][::-1] + 1) < 0.1
