@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import zarr
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -22,8 +23,9 @@ from napari_scribbleseg import (
     read_image,
     save_project,
 )
+from napari_scribbleseg.io.images import view_image
 from napari_scribbleseg.io.statements import StaysAway
-from sample_files import volume, write_oblique, write_ome_zarr, write_series
+from sample_files import volume, write_oblique, write_series
 
 STROKES, KEPT = np.where(volume() > 900, 2, 0), np.where(volume() < 0, 70000, 0)
 
@@ -204,8 +206,12 @@ def test_members_are_never_unpacked(path, project):
     assert set(path.parents[1].glob("*")) | set(path.parent.glob("*")) == before
 
 
-def test_a_large_image_is_found_again_without_being_read(tmp_path):
-    source = read_image(write_ome_zarr(tmp_path / "a.zarr", volume(), "zyx", levels=2)).source
-    assert read_again(source).stored is not None
+def test_a_huge_image_is_found_again_without_being_read(tmp_path):
+    for name, value in ("a", 1), ("b", 2):
+        zarr.create_array(tmp_path / name, shape=(16000,) * 3, chunks=(1, 200, 200), dtype="u1")[9000, 9000, 9000] = (
+            value
+        )
+    source = view_image(tmp_path / "a").source
+    assert read_again(source).stored[0, 9000, 9000, 9000] == 1
     with pytest.raises(ValueError, match="not the project's image"):
-        read_again(source, moved_to=write_ome_zarr(tmp_path / "b.zarr", -volume(), "zyx", levels=2))
+        read_again(source, moved_to=tmp_path / "b")

@@ -8,6 +8,7 @@ import zarr
 from napari.layers import Image, Labels
 
 from napari_scribbleseg import read_image, read_labels, write_labels
+from napari_scribbleseg.io.formats.ome_zarr import UNFINISHED_KEY
 from napari_scribbleseg.plugin.placing import geometry_of
 from napari_scribbleseg.plugin.reading import get_reader
 from sample_files import (
@@ -114,3 +115,15 @@ def test_many_dropped_slices_open_each_series_once(viewer, open_file, tmp_path, 
     paths = [path.rename(path.with_suffix(".dcm")) for path in list(tmp_path.iterdir())]
     viewer.open(paths, stack=stack, plugin=PLUGIN)
     assert sorted((layer.name, len(layer.data)) for layer in viewer.layers) == [("CT series 3", 6), ("CT series 4", 3)]
+
+
+def test_labels_of_a_part_lie_on_it_and_unfinished_ones_do_not_bar_the_image(open_file, tmp_path):
+    def moved(*origin):
+        return [{"type": "translation", "translation": origin}]
+
+    write_ome_zarr(tmp_path, volume()[0], "yx", coordinateTransformations=moved(100, 200))
+    zarr.open_group(tmp_path / "labels", mode="a", zarr_format=2).attrs["labels"] = ["part", "begun"]
+    write_ome_zarr(tmp_path / "labels/part", np.ones((2, 2), "u1"), "yx", coordinateTransformations=moved(103, 204))
+    zarr.open_group(tmp_path / "labels/begun", mode="a", zarr_format=2).attrs[UNFINISHED_KEY] = True
+    image, labels = open_file(tmp_path)
+    assert image.world_to_data(labels.data_to_world((0, 0))).tolist() == [3, 4]

@@ -1,7 +1,6 @@
 """Reading images and label maps, in whichever format."""
 
 import errno
-import hashlib
 import os
 from dataclasses import replace
 from importlib import import_module
@@ -15,6 +14,7 @@ import numpy as np
 import psutil
 from numpy.typing import NDArray
 
+from napari_scribbleseg.io.fingerprint import fingerprint
 from napari_scribbleseg.io.geometry import Geometry
 from napari_scribbleseg.io.labels import as_labels, as_lazy_labels, could_be_labels, is_named_as_labels
 from napari_scribbleseg.io.picture import ImageSource, Picture
@@ -31,8 +31,6 @@ _FORMATS = {
 _ZARR_FILES = ("zarr.json", ".zgroup", ".zarray", ".zattrs")
 _MOST_LISTED_SERIES = 8
 _SHARE_OF_MEMORY = 1 / 4
-_SAMPLED_PLACES = (0.3, 0.5, 0.7)
-_SAMPLED_REACH = 128
 
 
 def read_image(path: str | PathLike[str], *, series: int = 0) -> Picture:
@@ -182,14 +180,7 @@ def _on_dask(picture: Picture) -> Picture:
 
 
 def _fingerprinted(picture: Picture) -> Picture:
-    """From patches of three planes, since an even sample would touch every chunk of a huge file."""
-    shape = picture.channels.shape
-    digest = hashlib.sha256(repr(shape).encode())
-    for share in _SAMPLED_PLACES:
-        middle = [int(share * length) for length in shape]
-        patch = (slice(max(0, place - _SAMPLED_REACH), place + _SAMPLED_REACH) for place in middle[-2:])
-        digest.update(picture.channels[*middle[:-2], *patch].astype("<f8").tobytes())
-    return replace(picture, source=picture.source.changed(fingerprint=digest.hexdigest()[:16]))
+    return replace(picture, source=picture.source.changed(fingerprint=fingerprint(picture.channels)))
 
 
 def _channel_names(picture: Picture) -> tuple[str, ...]:

@@ -12,6 +12,7 @@ import numpy as np
 from napari.utils.notifications import show_warning
 
 from napari_scribbleseg.io.formats.dicom_slices import holds_dicom, is_dicom_file
+from napari_scribbleseg.io.geometry import Geometry
 from napari_scribbleseg.io.images import format_of, view_image
 from napari_scribbleseg.io.labels import as_labels, as_lazy_labels
 from napari_scribbleseg.io.picture import Picture
@@ -44,7 +45,13 @@ def read_layers(path: str) -> list[LayerData]:
     picture = view_image(path)
     for note in picture.notes:
         show_warning(note)
-    return [layer for each in (picture, *map(view_image, picture.label_images)) for layer in layers_of(each)]
+    layers = layers_of(picture)
+    for inner in picture.label_images:
+        try:
+            layers += [_shifted_onto(layer, picture.geometry) for layer in layers_of(view_image(inner))]
+        except ValueError as refusal:  # such as unfinished labels, which must not bar the image
+            show_warning(str(refusal))
+    return layers
 
 
 def layers_of(picture: Picture) -> list[LayerData]:
@@ -80,6 +87,14 @@ def _read_stack(paths: list[str]) -> list[LayerData]:
 
 def _shows(path: str, metadata: Iterable[Mapping[str, Any]]) -> bool:
     return any(Path(path).absolute() in each.get(_FILES_KEY, ()) for each in metadata)
+
+
+def _shifted_onto(layer: LayerData, image: Geometry) -> LayerData:
+    """An image is shown with its origin at 0, so labels of a part of it must move by the difference."""
+    data, keywords, kind = layer
+    own: Geometry = keywords["metadata"][GEOMETRY_KEY]
+    shift = dict(zip("XYZ", (own.affine - (image.in_unit(own.unit) if own.unit else image).affine)[:, 3], strict=False))
+    return data, keywords | {"translate": [shift.get(axis, 0) for axis in own.axes]}, kind
 
 
 def _levels(picture: Picture, part: Callable[[Any], Any]) -> Any:
