@@ -82,7 +82,15 @@ def test_bad_input_names_the_cause_and_the_way_out(keywords, error, message):
 
 @pytest.mark.parametrize(
     "keywords",
-    [{"smoothness": -1}, {"smoothness": np.nan}, {"tolerance": "low"}, {"model": "best"}, {"meanings": {1: "blob"}}],
+    [
+        {"smoothness": -1},
+        {"smoothness": np.nan},
+        {"tolerance": "low"},
+        {"model": "best"},
+        {"meanings": {1: "blob"}},
+        {"meanings": None},
+        {"conditional": "no"},
+    ],
 )
 def test_bad_settings_are_named(keywords):
     with pytest.raises(ValueError, match=f"`{next(iter(keywords))}`"):

@@ -153,6 +153,11 @@ def test_missing_dead_and_saturated_pixels_change_nothing_else(method, value):
     assert is_finite(result)
 
 
+def test_masked_values_are_missing_ones(method):
+    hidden = np.ma.masked_array(np.where(np.arange(70) > 60, 255, IMAGE), np.broadcast_to(np.arange(70) > 60, (64, 70)))
+    assert method(hidden, SCRIBBLES).energy == method(np.where(hidden.mask, np.nan, IMAGE), SCRIBBLES).energy
+
+
 @pytest.mark.parametrize(
     "image",
     [

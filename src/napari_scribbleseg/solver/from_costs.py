@@ -11,8 +11,10 @@ from numpy.typing import ArrayLike
 from napari_scribbleseg.solver.control import Control
 from napari_scribbleseg.solver.data_term import DataTerm
 from napari_scribbleseg.solver.devices import Choice, on_device
+from napari_scribbleseg.solver.footprint import Footprint, Given
 from napari_scribbleseg.solver.kernels.lanes import Floats
 from napari_scribbleseg.solver.labelling import check_size, label
+from napari_scribbleseg.solver.limits import check_memory, check_reach
 from napari_scribbleseg.solver.region import Region, shape_of, sliceable
 from napari_scribbleseg.solver.result import Result
 from napari_scribbleseg.solver.rules.rule import Rule
@@ -60,20 +62,22 @@ def solve(
     check_range("smoothness", smoothness, 0, 1e30)
     if len(shape_of(costs)) < 2 or shape_of(costs)[0] == 0:
         raise ValueError(f"The costs have the shape {shape_of(costs)}. Give one image of costs for each label.")
-    count, *shape = shape_of(costs)
+    array, (count, *shape) = sliceable(costs), shape_of(costs)
     region = Region.of(tuple(shape), spacing, mask)
     check_size(count, region)
-    volumes, offset = _cost_volumes(costs, region)
     weights = None if edge_weights is None else _weight_volume(edge_weights, region)
     strokes = Strokes.numbered(count, scribbles, region)
 
     terms = Terms.of(rules, strokes.ids.tolist(), region)
-    state = None if start is None else start._state
+    check_reach(region, terms)
+    state = start._state if isinstance(start, Result) else None
     if start is not None and (state is None or (state.tiling.shape, state.slots.shape[1]) != (region.shape, count)):
         raise ValueError("`start` must be a result of `solve` with the same shape, mask and labels. Or leave it out.")
 
     def work(choice: Choice) -> Result:
-        xp = choice.device.xp
+        if choice.device.name == "cpu":
+            check_memory(region, Footprint.of(Given(array, count, region), count, bool(terms)).solver)
+        xp, (volumes, offset) = choice.device.xp, _cost_volumes(array, region)
         term = DataTerm(
             xp.array(volumes, order="C"),
             xp.ones(region.shape, np.float32) if weights is None else xp.asarray(weights),
@@ -87,7 +91,7 @@ def solve(
 
 def _cost_volumes(costs: Any, region: Region) -> tuple[Floats, float]:
     """The costs in float32, and a constant that was first taken from each, so that it costs no precision."""
-    volumes = np.asarray(sliceable(costs)[(slice(None), *region.box)]).reshape(-1, *region.shape)
+    volumes = np.asarray(costs[(slice(None), *region.box)]).reshape(-1, *region.shape)
     if volumes.dtype.kind not in "buif":
         raise TypeError(f"The costs have the dtype {volumes.dtype}. Give real numbers.")
     if np.can_cast(volumes.dtype, np.float32):

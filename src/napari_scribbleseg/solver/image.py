@@ -11,6 +11,7 @@ from napari_scribbleseg.solver.kernels.device import Device
 from napari_scribbleseg.solver.kernels.lanes import Floats
 from napari_scribbleseg.solver.region import Region, shape_of
 
+MOST_CHANNELS = 1024
 _MOST_GUESSED_CHANNELS = 4
 SAMPLE_SIZE = 2**15
 # Steps of the golden ratio spread a sample evenly, whatever the length of a row.
@@ -74,11 +75,11 @@ def read_channels(array: Any, channel_axis: int | None, box: tuple[slice, ...]) 
 
 
 def checked_image(image: Any) -> Any:
-    """The image as an array of real numbers, still unread if it is lazy."""
+    """The image as an array of real numbers, still unread if it is lazy. Masked values become missing ones."""
     array = image if hasattr(image, "dtype") else np.asarray(image)
     if np.dtype(array.dtype).kind not in "buif":
         raise TypeError(f"The image has the dtype {array.dtype}. Give an array of real numbers.")
-    return array
+    return array.astype(np.float64).filled(np.nan) if isinstance(array, np.ma.MaskedArray) else array
 
 
 def checked_channel_axis(shape: tuple[int, ...], channel_axis: int) -> int:
@@ -87,7 +88,18 @@ def checked_channel_axis(shape: tuple[int, ...], channel_axis: int) -> int:
         raise ValueError(
             f"`channel_axis` is {channel_axis!r}, but the image has the shape {shape}. Name one of its axes."
         )
+    if not 0 < shape[channel_axis] <= MOST_CHANNELS:
+        raise ValueError(
+            f"The image of shape {shape} has {shape[channel_axis]:,} channels, and the limit is 1 to "
+            f"{MOST_CHANNELS:,}. Check `channel_axis`, or choose among the channels."
+        )
     return int(channel_axis) % len(shape)
+
+
+def channel_axis_of(image: Any, channel_axis: int | None, scribbles: Any) -> int | None:
+    """The axis that was given, or else that which the scribbles suggest."""
+    shape = shape_of(image)
+    return guess_channel_axis(shape, scribbles) if channel_axis is None else checked_channel_axis(shape, channel_axis)
 
 
 def spatial_shape(image: Any, channel_axis: int | None) -> tuple[int, ...]:

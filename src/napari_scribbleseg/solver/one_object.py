@@ -12,10 +12,10 @@ from scipy import ndimage
 from napari_scribbleseg.solver.control import Control
 from napari_scribbleseg.solver.data_term import DataTerm
 from napari_scribbleseg.solver.devices import Choice
-from napari_scribbleseg.solver.image import checked_channel_axis, checked_image, guess_channel_axis, spatial_shape
+from napari_scribbleseg.solver.image import channel_axis_of, checked_image, spatial_shape
 from napari_scribbleseg.solver.labelling import label
 from napari_scribbleseg.solver.object_model.model import ObjectLearner
-from napari_scribbleseg.solver.region import Region, shape_of, sliceable
+from napari_scribbleseg.solver.region import Region, sliceable
 from napari_scribbleseg.solver.result import Result
 from napari_scribbleseg.solver.rules.rule import Rule
 from napari_scribbleseg.solver.rules.terms import Terms, checked_rules
@@ -60,10 +60,7 @@ def segment_object(
         finished objects as they are.
     """
     array, listed = checked_image(image), checked_rules(rules)
-    if channel_axis is None:
-        channel_axis = guess_channel_axis(shape_of(array), scribbles)
-    else:
-        channel_axis = checked_channel_axis(shape_of(array), channel_axis)
+    channel_axis = channel_axis_of(array, channel_axis, scribbles)
     whole = Region.of(spatial_shape(array, channel_axis), spacing, mask)
     strokes = Strokes.read(scribbles, whole)
     places = np.array(whole.coordinates(np.ravel_multi_index(tuple(strokes.positions), whole.shape)))
@@ -91,6 +88,8 @@ def segment_object(
 
 class _ObjectSegmenter(Segmenter):
     """For one update, with the model for one object in place of the default one."""
+
+    _model_size = 2.5
 
     def __init__(self, image: ArrayLike, background: int, **keywords: Any) -> None:
         super().__init__(image, **keywords)

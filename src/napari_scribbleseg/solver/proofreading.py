@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import ndimage
 from skimage import measure, segmentation
 
-from napari_scribbleseg.solver.image import checked_image, spatial_shape
+from napari_scribbleseg.solver.image import channel_axis_of, checked_image, read_channels, spatial_shape
 from napari_scribbleseg.solver.region import Region
 from napari_scribbleseg.solver.relief import depth_inside, edge_strength
 
@@ -52,14 +52,14 @@ def split_object(
         The parts, numbered from 1, and 0 outside the object.
     """
     array = checked_image(image)
+    channel_axis = channel_axis_of(array, channel_axis, scribbles)
     region = Region.of(spatial_shape(array, channel_axis), spacing, inside)
     mask, strokes = region.crop(inside, "object") != 0, measure.label(region.crop(scribbles, "scribbles"))
     numbers = np.setdiff1d(strokes[mask], 0)
     if len(numbers) < 2:
         raise ValueError("Splitting takes two strokes on the object. Paint one on each part, apart from each other.")
     seeds = (mask & (strokes != 0)) * (np.searchsorted(numbers, strokes) + 1)
-    channels = [array] if channel_axis is None else np.moveaxis(array, channel_axis, 0)
-    edges = edge_strength([region.crop(channel, "image") for channel in channels], region.spacing)
+    edges = edge_strength(read_channels(array, channel_axis, region.box).reshape(-1, *region.shape), region.spacing)
     depth = depth_inside(mask, region.spacing)
     relief = edges / (edges.max() or 1) - depth / depth.max()
     # Without a mask, the flood also reaches pieces of the object that hold no stroke.

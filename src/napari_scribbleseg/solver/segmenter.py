@@ -11,6 +11,7 @@ from napari_scribbleseg.solver.control import Control
 from napari_scribbleseg.solver.data_term import DataTerm, Learner
 from napari_scribbleseg.solver.default_model.model import DefaultLearner
 from napari_scribbleseg.solver.devices import Choice, check_device, on_device
+from napari_scribbleseg.solver.footprint import Footprint, Given
 from napari_scribbleseg.solver.image import (
     Image,
     checked_channel_axis,
@@ -19,6 +20,7 @@ from napari_scribbleseg.solver.image import (
     spatial_shape,
 )
 from napari_scribbleseg.solver.labelling import check_size, label
+from napari_scribbleseg.solver.limits import check_memory, check_reach
 from napari_scribbleseg.solver.paper_model.model import PaperLearner
 from napari_scribbleseg.solver.region import Region, shape_of
 from napari_scribbleseg.solver.result import Result
@@ -58,6 +60,8 @@ class Segmenter:
     changes. Updates from several threads take turns.
     """
 
+    _model_size = 1.0  # In memory, beside the default model.
+
     def __init__(
         self,
         image: ArrayLike,
@@ -75,6 +79,7 @@ class Segmenter:
         self._memory: _Memory | None = None
         self._learners = _LEARNERS
         self._label: Callable[..., Result] = label
+        self._granted = 0.0
         self._turn = Lock()
 
     def update(
@@ -93,9 +98,12 @@ class Segmenter:
         with self._turn:
             region, strokes = self._read(scribbles)
             terms = Terms.of(rules, strokes.ids.tolist(), region)
+            check_reach(region, terms)
             control.report(0)
 
             def work(choice: Choice) -> Result:
+                if choice.device.name == "cpu":
+                    self._check_memory(region, len(strokes.ids), has_rules=bool(terms))
                 if self._memory is None or self._memory.image.device is not choice.device:
                     image = Image.read(choice.device, self._array, self._channel_axis, region)
                     self._memory = _Memory(image, self._learners)
@@ -105,6 +113,14 @@ class Segmenter:
 
             # The solver's state is the largest thing that a result could hold, and only `solve` can resume from it.
             return replace(on_device(self._device, work), _state=None)
+
+    def _check_memory(self, region: Region, labels: int, *, has_rules: bool) -> None:
+        """Only when more is needed than before, since what earlier updates still hold is no longer free."""
+        channels = 1 if self._channel_axis is None else shape_of(self._array)[self._channel_axis]
+        footprint = Footprint.of(Given(self._array, channels, region), labels, has_rules)
+        if (needed := max(self._model_size * footprint.model, footprint.solver)) > self._granted:
+            check_memory(region, needed)
+            self._granted = needed
 
     def _region_without(self, channel_axis: int | None) -> Region:
         return Region.of(spatial_shape(self._array, channel_axis), self._spacing, self._mask)

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field, fields
 from numbers import Integral, Real
 from typing import Any, Literal, get_args
 
+import numpy as np
+
 Meaning = Literal["object", "alike"]
 ModelName = Literal["default", "paper"]
 
@@ -92,6 +94,10 @@ class Settings:
                 check_range(setting.name, getattr(self, setting.name), setting.metadata["min"], setting.metadata["max"])
         if self.model not in get_args(ModelName):
             raise ValueError(f"`model` is {self.model!r}. Choose 'default' or 'paper'.")
+        if not isinstance(self.conditional, bool | np.bool_):
+            raise ValueError(f"`conditional` is {self.conditional!r}. Give True or False.")
+        if not isinstance(self.meanings, Mapping):
+            raise ValueError(f"`meanings` is {self.meanings!r}. Give a dict, such as {{2: 'alike'}}.")
         for label, meaning in self.meanings.items():
             if not isinstance(label, Integral) or meaning not in get_args(Meaning):
                 raise ValueError(f"`meanings` has {label!r}: {meaning!r}. Map label numbers to 'object' or 'alike'.")

@@ -24,7 +24,7 @@ def suggest_strokes(result: Result, count: int = 10) -> NDArray[np.intp]:
     (box,) = ndimage.find_objects(solved.view(np.uint8))
     doubt = np.where(solved[box], 1 - result.confidence[box], 0)
     side = max(_LEAST_PATCH, round(_PATCH * max(doubt.shape[-2:]))) | 1
-    worth = ndimage.uniform_filter(doubt, side, mode="constant", axes=(-2, -1)) * doubt
+    worth = ndimage.uniform_filter(doubt, side, mode="constant", axes=range(doubt.ndim)[-2:]) * doubt
     places: list[tuple[np.intp, ...]] = []
     while len(places) < count and worth[place := np.unravel_index(worth.argmax(), worth.shape)] > 0:
         places.append(place)

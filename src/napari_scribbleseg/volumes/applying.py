@@ -16,13 +16,13 @@ from napari_scribbleseg.solver.blockwise.taught import TaughtModel
 from napari_scribbleseg.solver.blockwise.window import Frame
 from napari_scribbleseg.solver.control import Control
 from napari_scribbleseg.solver.devices import check_device
+from napari_scribbleseg.solver.footprint import Footprint
 from napari_scribbleseg.solver.image import Level
 from napari_scribbleseg.solver.labelling import check_size
 from napari_scribbleseg.solver.region import Region
 from napari_scribbleseg.solver.result import Result
 from napari_scribbleseg.solver.rules.terms import Terms
 from napari_scribbleseg.solver.strokes import Strokes
-from napari_scribbleseg.volumes.footprint import Footprint
 from napari_scribbleseg.volumes.job import Job
 from napari_scribbleseg.volumes.output import claimed
 from napari_scribbleseg.volumes.plan import Plan

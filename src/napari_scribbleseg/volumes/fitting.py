@@ -16,11 +16,12 @@ from napari_scribbleseg.solver.control import Control
 from napari_scribbleseg.solver.default_model.examples import Examples
 from napari_scribbleseg.solver.default_model.grid import Grid, cell_count
 from napari_scribbleseg.solver.default_model.intent import Intent
+from napari_scribbleseg.solver.footprint import Footprint
 from napari_scribbleseg.solver.image import Image
 from napari_scribbleseg.solver.kernels.cpu import Cpu
 from napari_scribbleseg.solver.settings import Settings
 from napari_scribbleseg.solver.strokes import Strokes
-from napari_scribbleseg.volumes.footprint import Footprint, for_fitting
+from napari_scribbleseg.volumes.footprint import for_fitting
 from napari_scribbleseg.volumes.scene import reduced, reduction, scene_of, windows_of
 from napari_scribbleseg.volumes.source import Source
 

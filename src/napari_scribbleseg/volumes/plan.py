@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 
 from napari_scribbleseg.solver.blockwise.boxes import Box
 from napari_scribbleseg.solver.default_model.grid import strides_for
+from napari_scribbleseg.solver.footprint import Footprint
 from napari_scribbleseg.solver.region import Region
 from napari_scribbleseg.solver.rules.terms import Terms
-from napari_scribbleseg.volumes.footprint import ENOUGH, Footprint, for_arrays
+from napari_scribbleseg.volumes.footprint import ENOUGH, for_arrays
 
 # In pixels of the finest axis, for planes and for volumes, where halos cost more.
 _MODEL_HALO = (64, 24)

@@ -10,13 +10,14 @@ from napari_scribbleseg.solver.blockwise.boxes import Box
 from napari_scribbleseg.solver.blockwise.labellers import BlockLabeller, Order
 from napari_scribbleseg.solver.control import Control
 from napari_scribbleseg.solver.devices import check_device
+from napari_scribbleseg.solver.footprint import Footprint
 from napari_scribbleseg.solver.labelling import check_size
 from napari_scribbleseg.solver.region import Region
 from napari_scribbleseg.solver.result import Result
 from napari_scribbleseg.solver.settings import Meaning, Settings
 from napari_scribbleseg.solver.strokes import check_two_labels
 from napari_scribbleseg.volumes.fitting import check_model, fit
-from napari_scribbleseg.volumes.footprint import Footprint, checked_memory, for_arrays
+from napari_scribbleseg.volumes.footprint import checked_memory, for_arrays
 from napari_scribbleseg.volumes.marks import strokes_by_frame
 from napari_scribbleseg.volumes.orders import DEFAULTS, AnyRules, resolved
 from napari_scribbleseg.volumes.plan import halo

@@ -11,11 +11,11 @@ from napari_scribbleseg.solver.blockwise.window import Frame, Window
 from napari_scribbleseg.solver.control import Control
 from napari_scribbleseg.solver.default_model.colours import OVERSHOOT
 from napari_scribbleseg.solver.default_model.grid import strides_for
+from napari_scribbleseg.solver.footprint import Footprint
 from napari_scribbleseg.solver.image import Image, even_sample
 from napari_scribbleseg.solver.kernels.cpu import Cpu
 from napari_scribbleseg.solver.kernels.lanes import Floats
 from napari_scribbleseg.solver.strokes import Strokes
-from napari_scribbleseg.volumes.footprint import Footprint
 from napari_scribbleseg.volumes.plan import halo
 from napari_scribbleseg.volumes.source import Source
 

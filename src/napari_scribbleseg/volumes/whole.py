@@ -10,11 +10,11 @@ import numpy as np
 from napari_scribbleseg.solver.blockwise.labellers import BlockLabeller, Order, WholeLabeller
 from napari_scribbleseg.solver.control import Control
 from napari_scribbleseg.solver.devices import check_device
+from napari_scribbleseg.solver.footprint import Footprint
 from napari_scribbleseg.solver.rules.terms import Terms
 from napari_scribbleseg.solver.settings import Settings
 from napari_scribbleseg.solver.strokes import check_two_labels
 from napari_scribbleseg.volumes.fitting import checksum, fit
-from napari_scribbleseg.volumes.footprint import Footprint
 from napari_scribbleseg.volumes.job import Job
 from napari_scribbleseg.volumes.marks import strokes_by_frame
 from napari_scribbleseg.volumes.orders import DEFAULTS, AnyRules, check_background, resolved

@@ -120,11 +120,13 @@ class Scene:
         sums = blur(device, xp.stack([shares * rises, shares]), _SIGMAS[0], grid.spacing)
         own, other = sums[0] / (sums[1] + DOUBT)
         smooth = xp.stack([xp.arcsinh(guess), _logit(xp, around[0]), (own + other) / 2, other - own])
-        odds, support, middle, step = _at_pixels(device, grid, smooth, pixel_rises.shape)
-        side = (pixel_rises - middle) * step / (step * step + 0.05)
-        terms = odds, support, xp.tanh(side), xp.tanh(abs(step)), self.edge_weights, self.default_odds
-        stacked: Floats = xp.stack(terms)
-        return stacked
+        terms = device.empty(len(smooth) + 2, *pixel_rises.shape)
+        _interpolate(device, grid, smooth, terms[:-2])
+        middle, step = terms[2:4]
+        xp.tanh((pixel_rises - middle) * step / (step * step + 0.05), out=middle)
+        xp.tanh(abs(step), out=step)
+        terms[-2], terms[-1] = self.edge_weights, self.default_odds
+        return terms
 
     def _read(self, guess: Floats) -> tuple[Floats, list[Floats], Contrast]:
         """The object's probability, the same ever more smoothed, and its contrast."""
@@ -141,15 +143,18 @@ class Scene:
         return inside, around[1:], Contrast(own, variance, (other - own) / size, size)
 
 
-def _at_pixels(device: Device, grid: Grid, volumes: Floats, shape: tuple[int, ...]) -> Floats:
-    """Interpolate between the cells."""
-    for axis, length, stride in zip((-3, -2, -1), shape, grid.strides, strict=True):
-        if stride > 1:
-            cells = volumes.swapaxes(0, axis)
-            volumes = device.empty(*volumes.shape[:axis], length, *volumes.shape[axis:][1:])
+def _interpolate(device: Device, grid: Grid, volumes: Floats, out: Floats) -> None:
+    """From the cells to the pixels. Rows go first, while the volumes are small, as they are the slowest to spread."""
+    for axis in -1, -2, -3:
+        if grid.strides[axis] > 1:
+            cells, shape = volumes.swapaxes(0, axis), (*volumes.shape[:axis], *out.shape[axis:])
+            volumes = out if shape == out.shape else device.empty(*shape)
             pixels = volumes.swapaxes(0, axis)
-            pixels[::2], pixels[1::2] = cells[: (length + 1) // 2], 0.5 * (cells[:-1] + cells[1:])
-    return volumes
+            pixels[::2] = cells[: (len(pixels) + 1) // 2]
+            device.xp.add(cells[:-1], cells[1:], out=pixels[1::2])
+            pixels[1::2] *= 0.5
+    if volumes is not out:
+        out[...] = volumes
 
 
 def _logit(xp: Any, probabilities: Floats) -> Floats:

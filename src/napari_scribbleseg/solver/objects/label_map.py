@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from skimage import measure
 
-from napari_scribbleseg.solver.region import Region
+from napari_scribbleseg.solver.region import Region, shape_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,10 +26,9 @@ class LabelMap:
     @classmethod
     def of(cls, labels: ArrayLike, spacing: Sequence[float] | None) -> Self:
         """Check a 2D or 3D label map and its spacing."""
-        values = np.asarray(labels)
+        region, values = Region.of(shape_of(labels), spacing, None), np.asarray(labels)
         if values.dtype.kind not in "bui":
             raise TypeError(f"The labels have the dtype {values.dtype}, but labels are whole numbers. Convert them.")
-        region = Region.of(values.shape, spacing, None)
         axes = region.axes or (0,)
         squeezed = values.reshape([values.shape[axis] for axis in axes])
         native = np.ascontiguousarray(squeezed, values.dtype.newbyteorder("="))

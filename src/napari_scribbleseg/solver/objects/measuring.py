@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from napari_scribbleseg.solver.image import checked_image
 from napari_scribbleseg.solver.objects.label_map import LabelMap
 
 
@@ -52,7 +53,7 @@ def measure(
 
 
 def _checked(channel: ArrayLike, shape: tuple[int, ...]) -> NDArray[Any]:
-    values = np.asarray(channel)
+    values = np.asarray(checked_image(channel))
     if values.shape != shape:
         raise ValueError(
             f"A channel has the shape {values.shape}, but the labels have {shape}. "

@@ -36,6 +36,8 @@ def split_touching(
     """
     check_range("waist", waist, 0, 1)
     given = LabelMap.of(labels, spacing)
+    if keep_ids and given.values.min() < 0:
+        raise ValueError(f"The labels hold the id {given.values.min()}. Set it to 0, or number the objects anew.")
     pieces, steps = given.pieces(), np.array(given.spacing)
     # With a rim of background where the image has room. At its border, an object is taken to go on.
     boxes = [

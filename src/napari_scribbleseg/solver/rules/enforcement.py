@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from napari_scribbleseg.solver.control import Control
 from napari_scribbleseg.solver.kernels.device import Device
 from napari_scribbleseg.solver.kernels.lanes import Bytes, Floats, Shorts
 from napari_scribbleseg.solver.potts.problem import FIXED, FREE, OUTSIDE
@@ -33,7 +34,9 @@ def obey_strokes(device: Device, terms: Terms, costs: Floats, constraints: Short
     return costs, counted
 
 
-def repaired(device: Device, terms: Terms, costs: Floats, counted: Bytes, indices: Shorts) -> tuple[Shorts, int]:
+def repaired(
+    device: Device, terms: Terms, costs: Floats, counted: Bytes, indices: Shorts, control: Control
+) -> tuple[Shorts, int]:
     """Relabel the few pixels that break hard rules after rounding, and count those that still do.
 
     The two sides of the rules give way in turn. Each pixel takes the cheapest label that conflicts least with those
@@ -42,6 +45,7 @@ def repaired(device: Device, terms: Terms, costs: Floats, counted: Bytes, indice
     xp, counts = device.xp, counted == ALL_RULES
     best, fewest, resting = indices, indices.size + 1, xp.zeros_like(counts)
     for turn in range(_MOST_REPAIRS):
+        control.report(turn / _MOST_REPAIRS)
         breaking = Labelled(device, terms, indices, counts).breaking(terms.hard, sources=bool(turn % 2))
         if (count := int(xp.count_nonzero(breaking))) < fewest:
             best, fewest = indices, count

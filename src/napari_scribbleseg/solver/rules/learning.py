@@ -67,6 +67,8 @@ def _ids(volumes: list[NDArray[Any]], ignored: tuple[int, ...]) -> list[int]:
         raise ValueError(
             "The examples hold fewer than two labels. Rules are learned from labels that lie near each other."
         )
+    if ids[0] < 0:
+        raise ValueError(f"The examples hold the label {ids[0]}. Number labels from 1, or name it in `ignore`.")
     if len(ids) * (len(ids) - 1) > MOST_RULES:
         raise ValueError(
             f"The examples hold {len(ids):,} labels, which would give more than {MOST_RULES:,} rules. "

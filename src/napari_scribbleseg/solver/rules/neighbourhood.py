@@ -8,9 +8,8 @@ import numpy as np
 
 from napari_scribbleseg.solver.kernels.lanes import Doubles, Ints
 from napari_scribbleseg.solver.region import Region
-from napari_scribbleseg.solver.rules.rule import Rule
+from napari_scribbleseg.solver.rules.rule import MOST_OFFSETS, Rule
 
-MOST_OFFSETS = 2**23
 PROBES = 128
 _LOCAL_REACH = 4
 _RIM = 1 + 1e-6  # A distance that is a whole number of pixels stays one in any unit.

@@ -11,6 +11,8 @@ from numpy.typing import ArrayLike, NDArray
 
 Labels = int | Iterable[int]
 
+MOST_OFFSETS = 2**22
+
 
 @dataclass(frozen=True)
 class Rule:
@@ -115,6 +117,8 @@ def _checked_footprint(footprint: ArrayLike) -> tuple[Any, ...]:
     array = np.asarray(footprint, bool)
     if array.ndim == 0 or not all(side % 2 for side in array.shape):
         raise ValueError(f"The footprint has the shape {array.shape}, and so no centre. Give it odd sides.")
+    if array.size > MOST_OFFSETS:
+        raise ValueError(f"The footprint has {array.size:,} pixels, and the limit is {MOST_OFFSETS:,}. Crop it.")
     if array.sum() == array.flat[array.size // 2]:
         raise ValueError("The footprint holds no neighbour. Set a pixel other than its centre.")
     return _nested(array)

@@ -47,6 +47,7 @@ def solve_with_rules(
 
     partial_roundings = [rounded(relaxation.state, above) for above in _SURE]
     relaxation.harden(control.part(0.8, 1))
+    silent = Control(cancel=control.cancel)
 
     def around(sure: Shorts) -> Shorts:
         """Fix the sure pixels, and solve again against those alone.
@@ -59,12 +60,12 @@ def solve_with_rules(
         priced = costs + Labelled(device, terms, sure, is_sure).conflicts(prices)
         fixed = device.xp.where(is_sure & (constraints == FREE), sure + FIXED, constraints)
         rest = Problem.from_volumes(device, priced, term.edge_weights, term.smoothness, fixed, spacing)
-        return rounded(minimise(rest, tolerance, Control(cancel=control.cancel)).state)
+        return rounded(minimise(rest, tolerance, silent).state)
 
     firm = replace(terms, penalties=np.where(relaxation.is_firm, np.inf, terms.penalties))
 
     def finished(candidate: Shorts) -> Solution:
-        indices, unrepaired = repaired(device, firm, costs, counted, candidate)
+        indices, unrepaired = repaired(device, firm, costs, counted, candidate, silent)
         found = Labelled(device, terms, indices, constraints != OUTSIDE).violations()
         fines = [terms.penalties[rule] * len(found[rule]) for rule in found if rule not in terms.hard]
         energy = energy_of(problem, indices) + float(sum(fines))

@@ -13,7 +13,7 @@ from napari_scribbleseg.solver.kernels.lanes import Doubles, Floats, Ints
 from napari_scribbleseg.solver.region import Region
 from napari_scribbleseg.solver.rules.dilation import dilated
 from napari_scribbleseg.solver.rules.neighbourhood import Neighbourhood
-from napari_scribbleseg.solver.rules.rule import Rule
+from napari_scribbleseg.solver.rules.rule import MOST_OFFSETS, Rule
 
 MOST_RULES = 10_000
 
@@ -59,6 +59,11 @@ class Terms:
                     neighbourhoods.append(Neighbourhood.of(rule, region))
                 except ValueError as error:
                     raise ValueError(f"In the rule between {rule.label} and {rule.avoid}: {error}") from None
+                if sum(len(reach.offsets) for reach in neighbourhoods) > MOST_OFFSETS:
+                    raise ValueError(
+                        f"The rules' sets hold over {MOST_OFFSETS:,} offsets in all, which is the limit. "
+                        "Give shorter distances, or the same one to several rules."
+                    )
             sides = [fields.setdefault((group, rule.is_hard), len(fields)) for group in (rule.sources, rule.targets)]
             rows.append([*sides, kind])
         members = np.array([np.isin(ids, group) for group, _ in fields])
