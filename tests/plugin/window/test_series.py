@@ -4,7 +4,7 @@ from qtpy.QtGui import QDropEvent
 from qtpy.QtWidgets import QFileDialog
 
 from plugin.window.user import User
-from sample_files import volume, write_series
+from sample_files import volume, write_ome_zarr, write_series
 
 
 def test_another_series_of_the_folder_is_chosen_in_the_dock(qtbot, viewer, open_dock, monkeypatch, tmp_path):
@@ -36,3 +36,15 @@ def test_slices_that_are_dropped_on_the_window_are_one_layer(viewer, monkeypatch
     viewer.window._qt_viewer.dropEvent(QDropEvent(QPointF(), Qt.DropAction.CopyAction, dropped, *no_keys))
     (layer,) = viewer.layers
     np.testing.assert_array_equal(layer.data, volume())
+
+
+def test_a_zarr_image_is_opened_by_a_file_at_its_top_and_nothing_is_saved_inside_it(
+    qtbot, viewer, open_dock, monkeypatch, tmp_path
+):
+    path, suggested = write_ome_zarr(tmp_path / "a.zarr", volume(), "zyx", version="0.5"), []
+    monkeypatch.setattr(QFileDialog, "getOpenFileName", lambda *_: (str(path / "zarr.json"), ""))
+    monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *given: suggested.append(given[2]) or ("", ""))
+    user = User(qtbot, viewer, open_dock())
+    user.press_and_wait(user.dock.files_panel.open_button)
+    user.press_and_wait(user.dock.files_panel.save_button)
+    assert suggested == [str(tmp_path / "a.scribbleseg")]

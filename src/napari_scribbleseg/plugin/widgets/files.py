@@ -11,6 +11,7 @@ from napari.layers import Image
 from qtpy.QtCore import QStandardPaths
 from qtpy.QtWidgets import QFileDialog, QMessageBox, QWidget
 
+from napari_scribbleseg.io.images import format_of
 from napari_scribbleseg.io.picture import ImageSource
 from napari_scribbleseg.io.project import PROJECT_SUFFIX
 from napari_scribbleseg.plugin.autosave import Autosave
@@ -56,7 +57,8 @@ class FileChooser:
         return self._remember(path)
 
     def _remember(self, path: Path) -> Path:
-        self.folder = path.parent
+        """The folder is never one inside a Zarr image, where nothing else belongs."""
+        self.folder = next(folder for folder in path.absolute().parents if format_of(folder)[0] != "ome_zarr")
         return path
 
 
