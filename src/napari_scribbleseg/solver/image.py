@@ -79,7 +79,7 @@ def checked_image(image: Any) -> Any:
     array = image if hasattr(image, "dtype") else np.asarray(image)
     if np.dtype(array.dtype).kind not in "buif":
         raise TypeError(f"The image has the dtype {array.dtype}. Give an array of real numbers.")
-    return array.astype(np.float64).filled(np.nan) if isinstance(array, np.ma.MaskedArray) else array
+    return np.ma.filled(array.astype(np.float64), np.nan) if isinstance(array, np.ma.MaskedArray) else array
 
 
 def checked_channel_axis(shape: tuple[int, ...], channel_axis: int) -> int:
