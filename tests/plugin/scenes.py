@@ -47,8 +47,8 @@ def snapshot(viewer):
 
 def pending(controller):
     """What the background threads still owe the controller."""
-    run, chore = controller.run, controller.chores.current
-    return [future for future in (controller.reading, run and run.outcome, chore and chore.outcome) if future]
+    work = controller.run, controller.chores.current, controller.jobs.current
+    return [future for future in (controller.reading, *(each and each.outcome for each in work)) if future]
 
 
 def finish(controller):

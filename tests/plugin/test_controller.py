@@ -196,3 +196,12 @@ def test_preview_stays_pending_when_another_layer_is_chosen_to_keep_in(viewer, s
     finish(solved)
     assert solved.shown is not None
     assert solved.status == guidance.OUT_OF_DATE
+
+
+def test_preview_comes_out_from_under_the_next_image(viewer, solved):
+    solved.selection.choose_images([viewer.add_image(scenes.image(), name="next")])
+    Tools(solved).create_scribbles()
+    assert not viewer.layers["Preview"].data.any()
+    viewer.layers["Scribbles"].data = scenes.strokes()
+    segment(solved)
+    assert names(viewer) == ["image", "strokes", "next", "Preview", "Scribbles"]

@@ -2,9 +2,10 @@ import dask.array as da
 import numpy as np
 import pytest
 
+from napari_scribbleseg.io.numbering import class_numbers
 from napari_scribbleseg.plugin.controller import Controller
 from napari_scribbleseg.plugin.legend_editor import LegendEditor
-from napari_scribbleseg.plugin.numbering import KeepAs, class_numbers, stroke_numbers
+from napari_scribbleseg.plugin.numbering import KeepAs, stroke_numbers
 from napari_scribbleseg.plugin.placing import NAMES_KEY
 from plugin import scenes
 from plugin.scenes import BACKGROUND, DISC, SQUARE, assert_same_regions, finish

@@ -69,7 +69,10 @@ class Autosave:
             self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             save_project(path, read())
 
-        self.writing = self._thread.submit(write)
+        try:
+            self.writing = self._thread.submit(write)
+        except RuntimeError:  # Python is ending, and the window with it
+            write()
 
     def recover(self) -> None:
         """Open the newest leftover. It stays until it is discarded."""

@@ -2,9 +2,28 @@
 
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field
+from threading import Event
 from typing import Any, NamedTuple, TypeVar
 
 Value = TypeVar("Value")
+
+
+@dataclass
+class Reins:
+    """How far some work has come, and the means to stop it."""
+
+    progress: float = 0.0
+    cancelled: Event = field(default_factory=Event)
+
+    @property
+    def keywords(self) -> dict[str, Any]:
+        """For the solver's functions."""
+        return {"progress": self.report, "cancel": self.cancelled}
+
+    def report(self, progress: float) -> None:
+        """Note the fraction done."""
+        self.progress = progress
 
 
 class Chore(NamedTuple):
@@ -13,6 +32,7 @@ class Chore(NamedTuple):
     description: str
     outcome: Future[Any]
     then: Callable[[Any], object]
+    reins: Reins
 
 
 class Chores:
@@ -25,9 +45,19 @@ class Chores:
 
     def start(self, description: str, work: Callable[[], Value], then: Callable[[Value], object]) -> None:
         """Run `work` in the background. `deliver` hands its value to `then`."""
+        self.start_reined(description, lambda _: work(), then)
+
+    def start_reined(self, description: str, work: Callable[[Reins], Value], then: Callable[[Value], object]) -> None:
+        """The same, for work that reports its progress and can be cancelled."""
         self.require_idle()
-        self.current = Chore(description, self._thread.submit(work), then)
+        reins = Reins()
+        self.current = Chore(description, self._thread.submit(work, reins), then, reins)
         self.current.outcome.add_done_callback(lambda _: self._wake())
+
+    def cancel(self) -> None:
+        """Ask the work to stop."""
+        if self.current is not None:
+            self.current.reins.cancelled.set()
 
     def require_idle(self) -> None:
         """Refuse to go on while a chore may still change the layers."""

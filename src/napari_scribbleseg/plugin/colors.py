@@ -11,8 +11,6 @@ from napari.utils.colormaps import label_colormap
 from napari.utils.colormaps.standardize_color import rgb_to_hex, transform_color
 from numpy.typing import NDArray
 
-from napari_scribbleseg.plugin.legend import Legend
-
 CLEAR = (0.0, 0.0, 0.0, 0.0)
 _DEFAULT = label_colormap(49)
 _LONGEST_CYCLE = 5 * 49
@@ -46,9 +44,9 @@ def colormap_of(colors: Mapping[int, Any]) -> CyclicLabelColormap:
     return CyclicLabelColormap(colors=cycle)
 
 
-def class_colormap(scribbles: Labels) -> CyclicLabelColormap:
-    """The strokes' colours, by the number that each label has as a kept class."""
-    return CyclicLabelColormap(colors=_cycle(scribbles, without=Legend.of(scribbles).background))
+def class_colormap(scribbles: Labels | None, background: int | None) -> CyclicLabelColormap:
+    """The strokes' colours, or else napari's, by the number that each label has as a class."""
+    return CyclicLabelColormap(colors=_cycle(scribbles, without=background))
 
 
 def set_colors(scribbles: Labels, colors: Mapping[int, str]) -> None:
@@ -63,12 +61,13 @@ def set_colors(scribbles: Labels, colors: Mapping[int, str]) -> None:
 
 def chosen_colors(scribbles: Labels) -> dict[int, str]:
     """The colours that are not napari's default, for `set_colors`."""
-    own, default = _cycle(scribbles), _DEFAULT.map(np.arange(_LONGEST_CYCLE + 1))
+    own, default = _cycle(scribbles), _cycle(None)
     differs = (own != default).any(axis=1) & (own[:, 3] > 0)
     return {int(label): str(rgb_to_hex(own[label])[0])[:7] for label in np.flatnonzero(differs)}
 
 
-def _cycle(scribbles: Labels, without: int | None = None) -> NDArray[np.floating]:
-    colormap, labels = copy_colormap(scribbles), [label for label in range(_LONGEST_CYCLE + 1) if label != without]
+def _cycle(scribbles: Labels | None, without: int | None = None) -> NDArray[np.floating]:
+    colormap = _DEFAULT if scribbles is None else copy_colormap(scribbles)
+    labels = [label for label in range(_LONGEST_CYCLE + 1) if label != without]
     is_direct = isinstance(colormap, DirectLabelColormap)
     return np.array(list(map(colormap.map, labels)) if is_direct else colormap.map(np.array(labels)))

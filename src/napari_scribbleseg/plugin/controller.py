@@ -9,22 +9,23 @@ from napari.components import ViewerModel
 from psygnal import Signal
 
 from napari_scribbleseg.plugin import guidance
+from napari_scribbleseg.plugin.boxes import box_in_view, drawn_box, frame_shape
 from napari_scribbleseg.plugin.breaches import Breach
 from napari_scribbleseg.plugin.changes import Change
 from napari_scribbleseg.plugin.chores import Chores
 from napari_scribbleseg.plugin.guidance import Status
 from napari_scribbleseg.plugin.history import History
-from napari_scribbleseg.plugin.inputs import Inputs
+from napari_scribbleseg.plugin.inputs import Inputs, is_huge
 from napari_scribbleseg.plugin.keeping import Keep
 from napari_scribbleseg.plugin.numbering import KeepAs, Numbering
 from napari_scribbleseg.plugin.outputs import new_kept, selection_unchanged
 from napari_scribbleseg.plugin.placing import current_frame
 from napari_scribbleseg.plugin.preview import Preview
-from napari_scribbleseg.plugin.request import Device, Request, Scope, drawn_box
+from napari_scribbleseg.plugin.request import Device, Request, Scope
 from napari_scribbleseg.plugin.selection import Selection
 from napari_scribbleseg.plugin.watcher import Watcher
 from napari_scribbleseg.plugin.worker import Map, Outcome, Run, Worker
-from napari_scribbleseg.solver import DeviceError, Result, Settings
+from napari_scribbleseg.solver import Cancelled, DeviceError, Result, Settings
 from napari_scribbleseg.solver.settings import Meaning
 
 _MENDABLE = (ValueError, TypeError, MemoryError, OSError, DeviceError)
@@ -50,6 +51,8 @@ class Controller:
         What Preview shows.
     breaches
         The rules that it breaks.
+    chores, jobs
+        Short work on the layers, and long work that only reads them. The user goes on painting during a job.
     """
 
     changed = Signal()
@@ -63,7 +66,7 @@ class Controller:
         self.watcher = Watcher(viewer, self.selection)
         self.history = History(viewer.layers, self.selection)
         self.preview = Preview(viewer)
-        self.chores = Chores(self.woken.emit)
+        self.chores, self.jobs = Chores(self.woken.emit), Chores(self.woken.emit)
         self.settings = Settings()
         self.device: Device = "auto"
         self.scope = Scope.IMAGE
@@ -77,9 +80,10 @@ class Controller:
         self.shown: Outcome | None = None
         self.breaches: list[Breach] = []
         self._worker = Worker(self.woken.emit)
-        self._is_edited = self._is_out_of_date = False
+        self._is_edited = self._is_out_of_date = self._is_huge = False
         self._notice: Status | None = None
         self._notice_at_edit: Status | None = None
+        self._in_view: tuple[slice, ...] | None = None
         self._after_keep: Callable[[], object] | None = None
         self._scribbles = self.selection.scribbles
         self.selection.changed.connect(self._on_selection)
@@ -112,8 +116,8 @@ class Controller:
             return guidance.SOLVING if self._worker.has_solved else guidance.FIRST_SOLVE
         if self._notice is not None:
             return self._notice
-        if self.chores.current is not None:
-            return Status(self.chores.current.description)
+        if busy := self.chores.current or self.jobs.current:
+            return Status(busy.description)
         if not self.selection.images:
             return guidance.NO_IMAGE
         if self.selection.scribbles is None:
@@ -126,7 +130,7 @@ class Controller:
             return guidance.OUT_OF_DATE
         if self.breaches:
             return guidance.broken(self.breaches, self.selection.wording)
-        return guidance.solved(self.result, self.is_live)
+        return guidance.solved(self.result, self.is_live, self.scope)
 
     def configure(self, settings: Settings, device: Device) -> None:
         """Use other settings from now on."""
@@ -159,6 +163,8 @@ class Controller:
         """Bring Preview up to date, move its foreground into Kept, clear the strokes, and call `then`."""
         with self.action():
             self.chores.require_idle()
+            if self.scope is Scope.VIEW and not self.history.reopened:
+                raise ValueError("In view is only a preview. Press Run whole to label everything.")
             if self.run is None and self.shown is None:
                 self._follow_slider()
             selection = self.selection
@@ -180,11 +186,13 @@ class Controller:
                 self._start_afresh(change, must_solve=change.is_keep and self.selection.scribbles in change.layers)
 
     def cancel(self) -> None:
-        """Stop the solve in progress, and with it a Keep that waits for it."""
+        """Stop the solve in progress, and with it a Keep that waits for it. If there is none, stop the job."""
         if self.run is not None:
             with self.action():
                 self._stop()
                 self._notice = guidance.CANCELLED
+        else:
+            self.jobs.cancel()
 
     def close(self) -> None:
         """Put an open object back, which no other controller could, and free the solver's memory."""
@@ -194,6 +202,11 @@ class Controller:
         self._stop()
         self.shown = None
         self._worker.forget()
+
+    def follow_view(self) -> None:
+        """Catch up with the place that the canvas shows, if that is what is segmented."""
+        if self.scope is Scope.VIEW:
+            self.refresh()
 
     def refresh(self) -> None:
         """Start to catch up with edits to the chosen layers."""
@@ -207,9 +220,10 @@ class Controller:
 
     def poll(self) -> None:
         """Take in whatever the background threads have finished."""
-        if self.chores.is_done:
-            with self.action():
-                self.chores.deliver()
+        for work in self.chores, self.jobs:
+            if work.is_done:
+                with self.action():
+                    work.deliver()
         if self.reading is not None and self.reading.done():
             with self._reporting():
                 self._take_reading(self.reading)
@@ -250,6 +264,8 @@ class Controller:
     def _reporting(self) -> Iterator[None]:
         try:
             yield
+        except Cancelled:
+            self._notice = guidance.STOPPED
         except Exception as error:
             self._stop()
             self._notice = guidance.failed(error)
@@ -259,8 +275,13 @@ class Controller:
             self.changed.emit()
 
     def _read(self) -> Future[Request]:
-        inputs, selection = self.capture(), self.selection
-        region = drawn_box(selection.region, selection.require_image())
+        selection, image = self.selection, self.selection.require_image()
+        if self.scope is Scope.VIEW:
+            self._follow_slider()
+            region = self._in_view = box_in_view(self.viewer, image, self._in_view)
+        else:
+            region = drawn_box(selection.region, image)
+        inputs = self.capture()
         asked = self.settings, self.device, self.scope, region, self.history.reopened
         read = partial(Request.read, inputs, selection.legend, Numbering.of(selection.kept), *asked)
         self._is_edited, self.reading = False, self._worker.read(read)
@@ -349,18 +370,24 @@ class Controller:
         if numbering := Numbering.of(self.selection.kept):
             self.keep_as = numbering.keep_as
 
+    def _follow_size(self) -> None:
+        was_huge, self._is_huge = self._is_huge, any(is_huge(frame_shape(image)) for image in self.selection.images)
+        if self._is_huge != was_huge:
+            self.scope = Scope.VIEW if self._is_huge else Scope.IMAGE
+
     def _on_selection(self) -> None:
         """With the same scribbles, this is an edit like any other: Preview follows, or is out of date."""
         was_running, selection = self.run is not None, self.selection
         with self.action():
             self._stop()
-            self.reading = None
+            self.reading = self._in_view = None
             if selection.scribbles is not self._scribbles or not selection.images:
                 if selection.scribbles is not None and selection.images:
                     self._clear_preview()
                 self._scribbles, self.latest, self.shown, self.breaches = selection.scribbles, None, None, []
             self._follow_slider()
             self._follow_numbering()
+            self._follow_size()
             self.refresh()
             if was_running:
                 self._notice = guidance.LAYERS_CHANGED

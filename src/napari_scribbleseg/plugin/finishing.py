@@ -13,14 +13,16 @@ from numpy.typing import NDArray
 from napari_scribbleseg.io.exports import write_labels
 from napari_scribbleseg.io.geometry import Geometry
 from napari_scribbleseg.io.nnunet import write_nnunet_case
+from napari_scribbleseg.io.numbering import class_names
 from napari_scribbleseg.io.picture import Picture
 from napari_scribbleseg.io.table import Table, measure_labels, write_csv
 from napari_scribbleseg.plugin.changes import Change, Edit, indices_where, writable
 from napari_scribbleseg.plugin.controller import Controller
 from napari_scribbleseg.plugin.guidance import Status
 from napari_scribbleseg.plugin.inputs import Source, full_resolution
-from napari_scribbleseg.plugin.numbering import KeepAs, Numbering, class_names
+from napari_scribbleseg.plugin.numbering import KeepAs, Numbering
 from napari_scribbleseg.plugin.placing import NAMES_KEY, geometry_of
+from napari_scribbleseg.plugin.request import Scope
 from napari_scribbleseg.plugin.wording import counted
 from napari_scribbleseg.solver.objects.cleaning import drop_specks, fill_holes, speck_size
 from napari_scribbleseg.solver.objects.splitting import split_touching
@@ -97,7 +99,8 @@ class Finisher:
     def has_pending_preview(self) -> bool:
         """Whether there is a result that Kept does not hold yet."""
         controller = self._controller
-        return controller.shown is not None or controller.run is not None or controller.history.reopened is not None
+        has_result = controller.scope is not Scope.VIEW and (controller.shown is not None or controller.run is not None)
+        return has_result or controller.history.reopened is not None
 
     def clean_up(self, clean_up: CleanUp) -> None:
         """Change Kept, as one step for Undo."""
@@ -144,6 +147,6 @@ class Finisher:
         self._controller.history.require_none_open()
         names = dict(kept.metadata.get(NAMES_KEY, {}))
         if Numbering.of(kept) == Numbering(KeepAs.CLASSES, selection.legend.background):
-            names |= class_names(selection.legend)  # they may have been named since
+            names |= class_names(selection.legend.names, selection.legend.background)  # they may have been named since
         images = list(map(Source.of, selection.images))
         return _Work(full_resolution(kept), names, images, geometry_of(selection.require_image()))

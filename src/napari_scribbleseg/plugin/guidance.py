@@ -30,9 +30,11 @@ SOLVING = Status("Segmenting. You can go on painting.")
 FIRST_SOLVE = Status("Segmenting. After an install, the first run also compiles the solver, which takes some seconds.")
 OUT_OF_DATE = Status("Preview is out of date. Press Segment.")
 CANCELLED = Status("Cancelled. Press Segment to start again.")
+STOPPED = Status("Cancelled. What was written stays, and a run into the same output goes on from there.")
 LAYERS_CHANGED = Status("Stopped, because the chosen layers changed. Press Segment to start again.")
 ON_KEPT = Status("These strokes lie on kept objects. Press Reopen, Split, Merge or Delete.")
 FINISHED = Status("These strokes look like a finished segmentation. Press New scribbles to proofread it.")
+OUT_OF_VIEW = Status("Look at the image in slices, to see a preview of the part in view.")
 DRAW_REGION = Status("Draw a rectangle around the part to segment. Then click a label and paint inside it.")
 
 
@@ -51,6 +53,8 @@ def obstacle(request: Request | None, legend: Legend) -> Status | None:
         return ON_KEPT
     if request.scope is Scope.REGION and request.region is None:
         return DRAW_REGION
+    if request.scope is Scope.VIEW and request.region is None:
+        return OUT_OF_VIEW
     return _paint_more(request.snapshot.painted, legend) if len(request.snapshot.painted) < 2 else None
 
 
@@ -70,11 +74,12 @@ def failed(error: Exception) -> Status:
     return Status(f"{error}{advice}", is_error=True)
 
 
-def solved(result: Result, is_live: bool = False) -> Status:
+def solved(result: Result, is_live: bool = False, scope: Scope = Scope.IMAGE) -> Status:
     """Offer the two ways on from a result."""
     warning = "" if result.converged else "The solver stopped before it reached the tolerance. "
     again = "" if is_live else " and press Segment again"
-    return Status(f"{warning}Paint where Preview is wrong{again}, or press Keep.")
+    onward = "look at other places, or press Run whole" if scope is Scope.VIEW else "or press Keep"
+    return Status(f"{warning}Paint where Preview is wrong{again}, {onward}.")
 
 
 def broken(breaches: Sequence[Breach], wording: Wording) -> Status:

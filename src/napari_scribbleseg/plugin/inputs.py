@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from napari_scribbleseg.io.sparse import SparseLabels
 from napari_scribbleseg.plugin.grid import Grid
-from napari_scribbleseg.plugin.tiled import TiledArray, blank
+from napari_scribbleseg.plugin.tiled import MOST_DENSE_PIXELS, TiledArray, blank
 
 Indices = tuple[NDArray[np.intp], ...]
 
@@ -27,6 +27,11 @@ def shape_within(shape: Sequence[int], window: tuple[slice, ...]) -> tuple[int, 
 def has_room(shape: Sequence[int]) -> bool:
     """Whether a solve of this shape could fit into this machine's memory."""
     return bool(math.prod(shape) * _LEAST_BYTES_PER_PIXEL <= psutil.virtual_memory().total)
+
+
+def is_huge(shape: Sequence[int]) -> bool:
+    """Whether it is too much to solve after each stroke, or to hold as labels."""
+    return math.prod(shape) > MOST_DENSE_PIXELS or not has_room(shape)
 
 
 def require_room(name: str, shape: Sequence[int]) -> None:
@@ -162,27 +167,25 @@ class Inputs:
         """Refuse a frame that no solve could hold."""
         require_room(self.images[0].name, shape_within(self.grid.shape, self.window))
 
+    def require_same_grid(self) -> None:
+        """Refuse scribbles that would have to be mapped to the image."""
+        if not self.scribbles.grid.matches(self.grid):
+            raise ValueError(f"'{self.scribbles.name}' does not lie on the image's grid. Press New scribbles.")
+
     def check(self) -> None:
         """Raise ValueError, with the way out, unless the layers belong together."""
-        image, *other_images = self.images
-
-        def mismatch(other: Source, advice: str) -> ValueError:
-            return ValueError(
-                f"'{image.name}' has shape {image.grid.shape} and '{other.name}' has shape {other.grid.shape}. {advice}"
-            )
-
+        image = self.images[0]
         if sum(length > 1 for length in self.grid.shape[self.frame is not None :]) > 3:
             raise ValueError(
                 f"'{image.name}' has {len(self.grid.shape)} axes, but only 2D and 3D images can be segmented. "
                 "If the first axis is time, say so in the dock. For channels, right-click it and choose Split Stack."
             )
-        for other in (*other_images, self.kept):
-            if other is not None and not other.grid.matches(self.grid):
-                raise mismatch(other, "They need the same shape, scale and position: choose layers that have.")
+        require_one_grid([*self.images, self.kept] if self.kept else self.images)
         painted = self.scribbles.grid
         new_layer = "paint into a layer of the image's shape: New scribbles in the dock makes one."
         if len(self.grid.shape) == len(painted.shape) + 1:
-            raise mismatch(
+            raise _mismatch(
+                image,
                 self.scribbles,
                 "The extra axis could hold channels or depth. For channels, right-click the image, choose Split Stack "
                 f"and select all its layers, or pass channel_axis in a script. For depth, {new_layer}",
@@ -192,4 +195,17 @@ class Inputs:
             or (painted.is_aligned_with(self.grid) and np.less(painted.shape, self.grid.shape).any())
             or (self.frame is not None and not painted.matches(self.grid))
         ):
-            raise mismatch(self.scribbles, f"These scribbles were made for another image, so {new_layer}")
+            raise _mismatch(image, self.scribbles, f"These scribbles were made for another image, so {new_layer}")
+
+
+def require_one_grid(sources: Sequence[Source]) -> None:
+    """Refuse layers whose pixels lie in different places."""
+    for other in sources[1:]:
+        if not other.grid.matches(sources[0].grid):
+            raise _mismatch(sources[0], other, "They need the same shape, scale and position: choose layers that have.")
+
+
+def _mismatch(image: Source, other: Source, advice: str) -> ValueError:
+    return ValueError(
+        f"'{image.name}' has shape {image.grid.shape} and '{other.name}' has shape {other.grid.shape}. {advice}"
+    )

@@ -8,10 +8,11 @@ from napari.layers import Labels
 from numpy.typing import NDArray
 from skimage import measure
 
+from napari_scribbleseg.io.numbering import class_names, class_numbers
 from napari_scribbleseg.io.sparse import SparseLabels
 from napari_scribbleseg.plugin.changes import Change, Edit, box_around, indices_where
 from napari_scribbleseg.plugin.legend import Legend
-from napari_scribbleseg.plugin.numbering import MOST_CLASSES, KeepAs, Numbering, class_names, class_numbers
+from napari_scribbleseg.plugin.numbering import MOST_CLASSES, KeepAs, Numbering
 from napari_scribbleseg.plugin.request import Request
 
 
@@ -42,7 +43,8 @@ class Keep:
             names = {number: legend.names[label] for number, label in painted if label in legend.names}
             numbering = Numbering(KeepAs.OBJECTS)
         else:
-            names, numbering = class_names(legend), self._numbering_with_classes(values, legend)
+            names = class_names(legend.names, legend.background)
+            numbering = self._numbering_with_classes(values, legend)
         strokes, ids = inputs.on_grid(snapshot.strokes.indices), np.unique(values).tolist()
         is_one_new_object = len(ids) == 1 and not (snapshot.kept and ids[0] in snapshot.kept.labels)
         remembered = None

@@ -34,7 +34,7 @@ class LegendEditor:
             scribbles, kept = self._selection.require_scribbles(), self._selection.kept
             set_colors(scribbles, {label: color})
             if kept is not None and Numbering.of(kept) == Numbering(KeepAs.CLASSES, self._legend.background):
-                kept.colormap = class_colormap(scribbles)
+                kept.colormap = class_colormap(scribbles, self._legend.background)
 
     def set_background(self, label: int | None) -> None:
         """Mark the label that Keep leaves out. With None, it keeps them all."""

@@ -8,8 +8,6 @@ import numpy as np
 from napari.layers import Labels
 from numpy.typing import NDArray
 
-from napari_scribbleseg.plugin.legend import Legend
-
 NUMBERING_KEY = "scribbleseg_numbering"
 MOST_CLASSES = 64
 """A layer with more labels than this holds objects: nobody paints so many."""
@@ -34,19 +32,6 @@ class Numbering:
     def of(cls, kept: Labels | None) -> Self | None:
         """None for a layer from elsewhere."""
         return None if kept is None else kept.metadata.get(NUMBERING_KEY)
-
-
-def class_numbers(labels: NDArray[Any], background: int | None) -> NDArray[Any]:
-    """Write the background as 0 and close the gap. A label's number never depends on which others are painted."""
-    if background is None:
-        return labels
-    return np.where(labels == background, 0, labels - (labels > background))
-
-
-def class_names(legend: Legend) -> dict[int, str]:
-    """The labels' names, by the number that each has as a kept class."""
-    named = [label for label in legend.names if label != legend.background]
-    return {int(class_numbers(np.array(label), legend.background)): legend.names[label] for label in named}
 
 
 def stroke_numbers(classes: NDArray[Any], background: int | None) -> NDArray[Any]:

@@ -49,7 +49,7 @@ def new_kept(image: Image, scribbles: Labels) -> Labels:
         np.zeros(grid.shape, np.uint32),
         name=Role.KEPT.value,
         metadata=Role.KEPT.metadata | {key: value for key, value in image.metadata.items() if key == GEOMETRY_KEY},
-        colormap=class_colormap(scribbles),
+        colormap=class_colormap(scribbles, Legend.of(scribbles).background),
         opacity=RESULT_OPACITY,
         **grid.geometry,
     )

@@ -46,6 +46,14 @@ class Preview:
         self.recolor(scribbles)
         return layer
 
+    def add_result(self, layer: Labels, scribbles: Labels | None) -> None:
+        """Add the labels of a whole image under the strokes, and hide Preview, which would cover a part."""
+        if (preview := self._layer) is not None:
+            preview.visible = False
+        layers = self._viewer.layers
+        with selection_unchanged(self._viewer):
+            layers.insert(self._under(scribbles) if scribbles and scribbles in layers else len(layers), layer)
+
     def recolor(self, scribbles: Labels) -> None:
         """Draw each label in the colour of its strokes, and leave the background clear."""
         if (layer := self._layer) is not None:
@@ -86,6 +94,7 @@ class Preview:
             _replace_data(layer, labels)
             if not layer.visible:
                 layer.visible = True
+            self._uncover(layer, index)
         else:
             layer = Labels(labels, name=role.value, metadata=role.metadata, **style, **grid.geometry)
             self._insert(index, layer)
@@ -111,6 +120,7 @@ class Preview:
         for name, (values, colormap) in contents.items():
             if name in reusable:
                 _replace_data(reusable[name], values)
+                self._uncover(reusable[name], self._under(scribbles))
             else:
                 metadata = Role.MAP.metadata | {_SHOWS_KEY: name}
                 style = {"colormap": colormap, "contrast_limits": (0, 1), "opacity": 0.8, "rgb": False}
@@ -120,8 +130,15 @@ class Preview:
     def _under(self, scribbles: Labels) -> int:
         """The place under the strokes, unless an image would hide a layer there."""
         layers = self._viewer.layers
-        above_images = max(index for index, other in enumerate(layers) if isinstance(other, Image)) + 1
+        above_images = max((index + 1 for index, other in enumerate(layers) if isinstance(other, Image)), default=0)
         return max(int(layers.index(scribbles)), above_images)
+
+    def _uncover(self, layer: Image | Labels, index: int) -> None:
+        """Move it up to `index` if an image was added over it."""
+        layers = self._viewer.layers
+        place = layers.index(layer)
+        if any(isinstance(other, Image) and role_of(other) is None for other in list(layers)[place:index]):
+            layers.move(place, index)
 
     def _insert(self, index: int, layer: Image | Labels) -> None:
         layer.editable = False

@@ -183,7 +183,7 @@ class Projects:
 def _sources(images: list[Image]) -> tuple[ImageSource, ...]:
     """The files of all these layers, or none if any came from no file."""
     sources = [image.metadata.get(SOURCE_KEY) or _foreign_source(image) for image in images]
-    return tuple(dict.fromkeys(sources)) if all(sources) else ()
+    return tuple(dict.fromkeys(filter(None, sources))) if all(sources) else ()
 
 
 def _foreign_source(image: Image) -> ImageSource | None:

@@ -36,8 +36,7 @@ class _Pointed:
     @classmethod
     def find(cls, inputs: Inputs, scribbles: Labels, kept: Labels) -> Self:
         inputs.check()
-        if not inputs.scribbles.grid.matches(inputs.grid):
-            raise ValueError("These scribbles do not lie on the image's grid. Press New scribbles.")
+        inputs.require_same_grid()
         strokes = inputs.on_grid(indices_where(inputs.read(inputs.scribbles) != 0))
         if strokes[0].size:
             box = box_around(strokes)

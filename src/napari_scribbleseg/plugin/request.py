@@ -5,16 +5,14 @@ from enum import StrEnum
 from typing import Literal
 
 import numpy as np
-from napari.layers import Image, Shapes
 
 from napari_scribbleseg.plugin.changes import Reopened
-from napari_scribbleseg.plugin.grid import Grid
 from napari_scribbleseg.plugin.inputs import Inputs
 from napari_scribbleseg.plugin.legend import Legend
 from napari_scribbleseg.plugin.numbering import MOST_CLASSES, KeepAs, Numbering, stroke_numbers
 from napari_scribbleseg.plugin.snapshot import Snapshot, are_same
 from napari_scribbleseg.solver import Rule, Settings
-from napari_scribbleseg.solver.one_object import Box, bounding_box
+from napari_scribbleseg.solver.one_object import Box
 
 Device = Literal["auto", "cpu", "cuda"]
 
@@ -25,6 +23,10 @@ class Scope(StrEnum):
     IMAGE = "Whole image"
     OBJECT = "One object"
     REGION = "Drawn region"
+    VIEW = "In view"
+
+
+_BOXED = (Scope.REGION, Scope.VIEW)
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,7 @@ class Request:
     background: int | None
     """Only where it matters, which is around one object."""
     region: Box | None
+    """The box that is drawn, or in view."""
     reopened: Reopened | None
     legend: Legend = field(compare=False)
     numbering: Numbering | None = field(compare=False)
@@ -70,7 +73,7 @@ class Request:
             device,
             scope,
             legend.background if scope is Scope.OBJECT else None,
-            region if scope is Scope.REGION else None,
+            region if scope in _BOXED else None,
             reopened,
             legend,
             numbering,
@@ -94,13 +97,4 @@ class Request:
     def is_ready(self) -> bool:
         """Whether it is worth solving without being asked."""
         has_strokes = len(self.snapshot.painted) > 1 and not (self.snapshot.is_on_kept or self.looks_finished)
-        return self.reopened is not None or (has_strokes and (self.scope is not Scope.REGION or bool(self.region)))
-
-
-def drawn_box(region: Shapes | None, image: Image) -> Box | None:
-    """The box around all shapes. Shapes in one slice reach through the volume, and those in several span them."""
-    if region is None or not region.data or region.ndim != image.ndim:
-        return None
-    corners = np.array([image.world_to_data(region.data_to_world(corner)) for corner in np.concatenate(region.data)])
-    shape, is_flat = Grid.of(image).shape, np.ptp(corners, axis=0) < 0.5
-    return bounding_box(np.where(is_flat, 0, corners.min(axis=0)), np.where(is_flat, shape, corners.max(axis=0)), shape)
+        return self.reopened is not None or (has_strokes and (self.scope not in _BOXED or bool(self.region)))

@@ -13,6 +13,7 @@ class Role(StrEnum):
     SCRIBBLES = "Scribbles"
     PREVIEW = "Preview"
     KEPT = "Kept"
+    RESULT = "Result"
     MAP = "Map"
     VIOLATIONS = "Violations"
     REGION = "Region"

@@ -50,7 +50,7 @@ class Selection:
     @property
     def scribbles_choices(self) -> list[Labels]:
         """The layers that can hold strokes."""
-        return self._labels_other_than(Role.PREVIEW, Role.VIOLATIONS, Role.KEPT)
+        return self._labels_other_than(Role.PREVIEW, Role.VIOLATIONS, Role.KEPT, Role.RESULT)
 
     @property
     def kept_choices(self) -> list[Labels]:

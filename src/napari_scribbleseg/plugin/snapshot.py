@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from napari_scribbleseg.io.sparse import SparseLabels
 from napari_scribbleseg.plugin.inputs import Inputs
+from napari_scribbleseg.plugin.numbering import MOST_CLASSES
 
 _MOSTLY = 0.8
 
@@ -22,7 +23,7 @@ class Snapshot:
     painted: list[int]
     """The labels that have strokes, ascending."""
     is_on_kept: bool
-    """Whether most of each label's strokes lie on kept pixels, where they point at objects and start no solve."""
+    """Whether most of each label's strokes, or all of one's, lie on kept objects. They then start no solve."""
 
     @classmethod
     def of(cls, inputs: Inputs) -> Self:
@@ -81,13 +82,11 @@ class Snapshot:
 
 
 def _lie_on(kept: NDArray[Any], strokes: SparseLabels) -> bool:
-    if kept.shape != strokes.shape or not strokes.labels.size:
+    if kept.shape != strokes.shape or not 0 < len(np.unique(strokes.labels)) <= MOST_CLASSES:
         return False
-    is_covered = kept.flat[strokes.starts + strokes.lengths // 2] != 0
-    _, labels = np.unique(strokes.labels, return_inverse=True)
-    return bool(
-        np.all(np.bincount(labels, strokes.lengths * is_covered) > _MOSTLY * np.bincount(labels, strokes.lengths))
-    )
+    _, labels = np.unique(strokes.values, return_inverse=True)
+    shares = np.bincount(labels, kept[strokes.indices] != 0) / np.bincount(labels)
+    return bool(shares.min() > _MOSTLY or shares.max() == 1)
 
 
 def are_same(first: SparseLabels | None, second: SparseLabels | None) -> bool:

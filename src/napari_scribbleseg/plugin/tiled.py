@@ -42,9 +42,10 @@ class TiledArray:
             return self._gather(key)
         starts, stops, within = self._box(key)
         if math.prod((stops - starts).tolist()) > _MOST_READ_PIXELS:
+            if _is_3d_view(key, self.ndim):
+                return np.zeros((1, 1, 1), self.dtype)  # what napari itself draws of a layer that is out of view
             raise ValueError(
-                f"A layer of shape {self.shape} is too large to read at once, as the 3D view and napari's own "
-                "saving do. Look at it in slices, and keep strokes with Save project."
+                f"A layer of shape {self.shape} is too large to read at once. Keep its strokes with Save project."
             )
         values = np.zeros(stops - starts, self.dtype)
         tiles = self._tiles.copy()  # another thread may be painting
@@ -135,6 +136,11 @@ class TiledArray:
 
 def blank(shape: tuple[int, ...], dtype: DTypeLike) -> Any:
     """Zeros, in tiles if they are many."""
+    if math.prod(shape[-2:]) > _MOST_READ_PIXELS:
+        raise ValueError(
+            f"napari draws a whole plane of strokes at once, and one of shape {shape[-2:]} has over "
+            f"{_MOST_READ_PIXELS:,} pixels. Paint on a crop, teach a model there, and apply it to this image."
+        )
     return TiledArray(shape, dtype) if math.prod(shape) > MOST_DENSE_PIXELS else np.zeros(shape, dtype)
 
 
@@ -149,3 +155,8 @@ def paintable(labels: SparseLabels) -> Any:
 
 def _is_pixels(key: Any) -> bool:
     return isinstance(key, tuple) and any(np.ndim(part) for part in key)
+
+
+def _is_3d_view(key: Any, ndim: int) -> bool:
+    """Whether this is how napari's 3D view asks for a volume. It does so before any plugin hears of it."""
+    return isinstance(key, tuple) and len(key) == ndim and key.count(slice(None)) == 3

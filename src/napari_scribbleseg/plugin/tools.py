@@ -18,6 +18,7 @@ from napari_scribbleseg.plugin.worker import Outcome
 from napari_scribbleseg.solver.suggestions import suggest_strokes
 
 _RING = 0.06  # of the image's longest side
+_LONGEST_SIDE = 1024
 
 
 class Tools:
@@ -77,8 +78,7 @@ class Tools:
 
     def _take(self, outcome: Outcome, places: NDArray[np.intp]) -> None:
         if outcome is self._controller.shown:
-            on_grid = outcome.request.snapshot.inputs.on_grid(tuple(places.T))
-            self._suggested_for, self._suggestions = outcome, np.transpose(on_grid).tolist()
+            self._suggested_for, self._suggestions = outcome, (places + outcome.corner).tolist()
             self._visit_next()
 
     def _visit_next(self) -> None:
@@ -97,7 +97,8 @@ class Tools:
         return [layer for layer in self._viewer.layers if role_of(layer) is Role.SUGGESTION]
 
     def _draw_ring(self, pixel: list[int], grid: Grid) -> None:
-        style = {"size": _RING * max(grid.shape[-2:]), "face_color": "transparent", "border_color": "yellow"}
+        size = _RING * min(max(grid.shape[-2:]), _LONGEST_SIDE)
+        style = {"size": size, "face_color": "transparent", "border_color": "yellow"}
         ring = Points([pixel], name=Role.SUGGESTION.value, metadata=Role.SUGGESTION.metadata, **style, **grid.geometry)
         with selection_unchanged(self._viewer):
             for old in self._rings:

@@ -21,12 +21,19 @@ class Watcher:
     """The edit is painting or erasing, by the user or by the plugin."""
     painted = Signal()
     """That happened in the scribbles."""
+    moved = Signal()
+    """The canvas shows another place."""
 
     def __init__(self, viewer: ViewerModel, selection: Selection) -> None:
         self._dims, self._selection = viewer.dims, selection
         self._views: WeakKeyDictionary[Layer, object] = WeakKeyDictionary()
         viewer.layers.events.connect(self._on_layer_event)
         viewer.layers.events.removed.connect(self._on_removal)
+        for events in viewer.dims.events, viewer.scene.camera.events:
+            events.connect(self._on_move)
+
+    def _on_move(self) -> None:
+        self.moved.emit()
 
     def _on_layer_event(self, event: Any) -> None:
         layer = event.sources[0]

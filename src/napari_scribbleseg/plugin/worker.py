@@ -5,19 +5,21 @@ from collections.abc import Callable, Collection, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from enum import StrEnum
-from threading import Event
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from napari_scribbleseg.plugin import guidance
 from napari_scribbleseg.plugin.breaches import Breach, find_breaches
 from napari_scribbleseg.plugin.changes import Change
-from napari_scribbleseg.plugin.inputs import Inputs
+from napari_scribbleseg.plugin.chores import Reins
+from napari_scribbleseg.plugin.inputs import Inputs, is_huge
 from napari_scribbleseg.plugin.keeping import Keep
 from napari_scribbleseg.plugin.request import Request, Scope
 from napari_scribbleseg.solver import Cancelled, Result, Segmenter
-from napari_scribbleseg.solver.one_object import segment_object
+from napari_scribbleseg.solver.one_object import Box, segment_object
+from napari_scribbleseg.volumes.previews import VolumeSegmenter
 
 
 class Map(StrEnum):
@@ -40,6 +42,8 @@ class Outcome:
     request: Request
     result: Result | None
     """None for a reopened object that has its old shape."""
+    corner: tuple[int, ...]
+    """Where the result's first pixel lies on the grid."""
     labels: NDArray[Any]
     label_ids: tuple[int, ...]
     maps: Mapping[Map, list[NDArray[Any]]]
@@ -48,20 +52,14 @@ class Outcome:
     """What Keep will write, if the run was for that."""
 
 
-@dataclass
-class Run:
+@dataclass(kw_only=True)
+class Run(Reins):
     """One solve, waiting, running or done."""
 
     request: Future[Request]
     maps: Collection[Map]
     keep: Keep | None
-    progress: float = 0.0
-    cancelled: Event = field(default_factory=Event)
     outcome: Future[Outcome] = field(init=False)
-
-    def report(self, progress: float) -> None:
-        """Note how far the solve has come, from 0 to 1."""
-        self.progress = progress
 
 
 class _Scene:
@@ -73,11 +71,13 @@ class _Scene:
         self._image, self._free = inputs.image, request.snapshot.free_pixels()
         self._keywords: dict[str, Any] = {"spacing": inputs.grid.spacing, "channel_axis": 0, "device": request.device}
         self._segmenter: Segmenter | None = None
+        self._previewer: VolumeSegmenter | None = None
         self._last: tuple[Request, Result] | None = None
 
     def serves(self, request: Request, checksums: list[int]) -> bool:
         own = self._request
-        is_same_place = (own.device, own.scope, own.region) == (request.device, request.scope, request.region)
+        is_same_box = own.region == request.region or request.scope is Scope.VIEW
+        is_same_place = is_same_box and (own.device, own.scope) == (request.device, request.scope)
         return is_same_place and checksums == self._checksums and own.snapshot.has_scene_of(request.snapshot)
 
     def solve(self, request: Request, run: Run) -> Result:
@@ -86,9 +86,12 @@ class _Scene:
         return self._last[1]
 
     def _solve(self, request: Request, run: Run) -> Result:
+        asked: dict[str, Any] = {"settings": request.settings, "rules": request.rules, **run.keywords}
+        if request.scope is Scope.VIEW:
+            request.snapshot.inputs.require_same_grid()
+            self._previewer = self._previewer or VolumeSegmenter(self._image, **self._keywords)
+            return self._previewer.update(request.snapshot.strokes, _box(request, guidance.OUT_OF_VIEW.text), **asked)
         strokes = request.snapshot.free_strokes(self._free)
-        asked: dict[str, Any] = {"settings": request.settings, "rules": request.rules}
-        asked |= {"progress": run.report, "cancel": run.cancelled}
         if request.scope is not Scope.OBJECT:
             self._segmenter = self._segmenter or Segmenter(self._image, mask=self._mask(request), **self._keywords)
             return self._segmenter.update(strokes, **asked)
@@ -101,9 +104,7 @@ class _Scene:
     def _mask(self, request: Request) -> NDArray[np.bool_] | None:
         if request.scope is Scope.IMAGE:
             return self._free
-        if request.region is None or any(side.start == side.stop for side in request.region):
-            raise ValueError("There is no region on the image. Draw a rectangle in the Region layer.")
-        box = request.region if request.snapshot.inputs.frame is None else (slice(None), *request.region[1:])
+        box = _box(request, "There is no region on the image. Draw a rectangle in the Region layer.")
         mask = np.zeros(self._image.shape[1:], bool)
         mask[box] = True if self._free is None else self._free[box]
         return mask
@@ -127,7 +128,7 @@ class Worker:
 
     def start(self, request: Future[Request], maps: Collection[Map], keep: Keep | None) -> Run:
         """Queue a solve, and return at once."""
-        run = Run(request, maps, keep)
+        run = Run(request=request, maps=maps, keep=keep)
         run.outcome = self._solver.submit(self._carry_out, run)
         run.outcome.add_done_callback(lambda _: self._wake())
         return run
@@ -140,28 +141,43 @@ class Worker:
         request = run.request.result()
         if run.cancelled.is_set():
             raise Cancelled
-        inputs, result, maps = request.snapshot.inputs, None, {}
+        inputs, result = request.snapshot.inputs, None
         inputs.check()
-        inputs.require_room()
         if reopened := request.untouched:
             labels = np.zeros(reopened.strokes.shape, inputs.scribbles.data.dtype)
             labels[reopened.pixels] = reopened.painted_with
         else:
             result = self._scene_for(request).solve(request, run)
             labels, self.has_solved = result.labels, True
-            maps = {name: list(map(inputs.placed, name.of(result))) for name in run.maps}
-        label_ids = result.label_ids if result else (int(labels.max()),)
-        change = run.keep.plan(request, labels) if run.keep else None
-        corner = [inputs.frame or 0] + [0] * (labels.ndim - 1)
-        breaches = find_breaches(request, result, corner) if result else []
-        return Outcome(request, result, inputs.placed(labels), label_ids, maps, breaches, change)
+        box = request.region if request.scope is Scope.VIEW and request.region else inputs.window
+        corner = (*(side.start for side in box), *[0] * (labels.ndim - len(box)))
+        return Outcome(
+            request,
+            result,
+            corner,
+            inputs.placed(labels, box),
+            result.label_ids if result else (int(labels.max()),),
+            {name: [inputs.placed(values, box) for values in name.of(result)] for name in run.maps} if result else {},
+            find_breaches(request, result, corner) if result else [],
+            run.keep.plan(request, labels) if run.keep else None,
+        )
 
     def _scene_for(self, request: Request) -> _Scene:
-        checksums = _checksums(request.snapshot.inputs)
+        inputs = request.snapshot.inputs
+        if request.scope is not Scope.VIEW:
+            inputs.require_room()
+        checksums = [] if is_huge(inputs.image.shape[1:]) else _checksums(inputs)
         if self._scene is None or not self._scene.serves(request, checksums):
             self._scene = None  # free its memory before the next image is read
             self._scene = _Scene(request, checksums)
         return self._scene
+
+
+def _box(request: Request, advice_if_none: str) -> Box:
+    """The request's region, as an index into the frame."""
+    if request.region is None or any(side.start == side.stop for side in request.region):
+        raise ValueError(advice_if_none)
+    return request.region if request.snapshot.inputs.frame is None else (slice(None), *request.region[1:])
 
 
 def _checksums(inputs: Inputs) -> list[int]:

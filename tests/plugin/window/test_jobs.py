@@ -1,4 +1,4 @@
-"""Five jobs from file to file. With SCRIBBLESEG_SCREENSHOTS set to a folder, each leaves a picture there."""
+"""The manual's jobs, from file to file. With SCRIBBLESEG_SCREENSHOTS set to a folder, each leaves a picture there."""
 
 import csv
 import json
@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 import SimpleITK
 import tifffile
+import zarr
 from napari.layers import Labels
 from napari.utils.key_bindings import coerce_keybinding
 from PIL import Image
@@ -16,10 +17,13 @@ from qtpy.QtWidgets import QFileDialog, QMessageBox
 from scipy import ndimage
 from scipy.spatial import KDTree
 
+from napari_scribbleseg import load_model, read_labels
+from napari_scribbleseg.plugin.chores import Reins
 from napari_scribbleseg.plugin.numbering import KeepAs
+from napari_scribbleseg.plugin.placing import NAMES_KEY
 from napari_scribbleseg.plugin.request import Scope
 from plugin.scenes import assert_same_regions
-from plugin.window.user import User
+from plugin.window.user import LEFT, LONG_ENOUGH_TO_COMPILE_MS, User
 from sample_files import assert_same_grid, write_series
 
 
@@ -31,20 +35,23 @@ class Annotator(User):
         self._monkeypatch = monkeypatch
         monkeypatch.setattr(QMessageBox, "question", lambda *_: QMessageBox.StandardButton.Yes)
 
-    def choose_file(self, button, path):
+    def answer(self, path):
         for dialog in "getOpenFileName", "getSaveFileName":
             self._monkeypatch.setattr(QFileDialog, dialog, lambda *_: (str(path), ""))
         self._monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda *_: str(path))
+
+    def choose_file(self, button, path):
+        self.answer(path)
         self.press_and_wait(button)
         self.wait()
 
     def open(self, path):
         self.choose_file(self.dock.files_panel.open_button, path)
-        self.viewer.layers["Scribbles"].brush_size = 3
+        self.dock.controller.selection.scribbles.brush_size = 3
 
     def stroke(self, label, *pixels):
         """Along these pixels of the slice that is shown. `User.drag` does the same with the mouse, but slowly."""
-        scribbles = self.viewer.layers["Scribbles"]
+        scribbles = self.dock.controller.selection.scribbles
         with scribbles.block_history():
             for start, end in zip(pixels, pixels[1:] or pixels, strict=False):
                 for pixel in np.linspace(start, end, 1 + np.abs(np.subtract(start, end)).max()):
@@ -217,6 +224,96 @@ def test_label_a_time_series_frame_by_frame(user, viewer, tmp_path):
         user.photograph("time-series")
         user.key("k")
         assert_same_regions(viewer.layers["Kept"].data, cell * (np.arange(3) <= time)[:, None, None])
+
+
+def test_label_a_volume_that_stays_on_disk(monkeypatch, user, viewer, tmp_path):
+    for module in "tiled", "inputs":
+        monkeypatch.setattr(f"napari_scribbleseg.plugin.{module}.MOST_DENSE_PIXELS", 2**16)
+    centres = np.argwhere(np.ones((1, 5, 5))) * 44 + (12, 24, 24) + np.random.default_rng(0).integers(-2, 3, (25, 3))
+    cells = balls((24, 224, 224), centres, 10) > 0
+    pixels = noisy(60 + 120 * cells, 10).astype(np.uint8)
+    group = zarr.open_group(tmp_path / "cells.ome.zarr", mode="w", zarr_format=2)
+    levels = []
+    for step in 1, 2:
+        group.create_array(str(step), data=pixels[:, ::step, ::step], chunks=(8, 32, 32))
+        scale = {"type": "scale", "scale": [0.5, 0.5 * step, 0.5 * step]}
+        levels.append({"path": str(step), "coordinateTransformations": [scale]})
+    axes = [{"name": name, "type": "space", "unit": "micrometer"} for name in "zyx"]
+    group.attrs["multiscales"] = [{"version": "0.4", "axes": axes, "datasets": levels}]
+
+    def look_at(*pixel):
+        viewer.scene.camera.center, viewer.scene.camera.zoom = np.multiply(pixel, 0.5), 12
+        user.qtbot.waitUntil(lambda: viewer.layers["Preview"].data[11, *pixel], timeout=LONG_ENOUGH_TO_COMPILE_MS)
+        user.wait()
+
+    user.open(tmp_path / "cells.ome.zarr" / ".zattrs")
+    (image,) = user.dock.controller.selection.images
+    actions, spreading = user.dock.actions_panel, user.dock.spreading_panel
+    assert image.multiscale
+    assert actions.scope.value == Scope.VIEW
+    viewer.scene.camera.center, viewer.scene.camera.zoom = (22, 22), 12
+    user.name(1, "cell")
+    user.stroke(1, (46, 10), (46, 80))
+    user.press(user.dock.labels_panel.rows[1].brush)
+    for _, y, x in centres[[0, 1, 5]]:
+        user.drag(viewer.layers["Scribbles"], (11, y, x - 5), (11, y, x + 5))
+    user.photograph("huge-volumes")
+    preview = viewer.layers["Preview"]
+    assert_same_regions(preview.data[11, :64, :64], 1 + cells[11, :64, :64])
+    assert not preview.data[:, 160:].any()
+    look_at(190, 190)
+    assert_same_regions(preview.data[11, 170:, 170:], 1 + cells[11, 170:, 170:])
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Reins, "report", lambda reins, _: reins.cancelled.wait())
+        user.qtbot.mouseClick(user.open_dialog(spreading.run_button).ok_button, LEFT)
+        user.press_and_wait(actions.cancel_button)
+    assert actions.status.value.startswith("Cancelled")
+    for overwrites in False, True:
+        dialog = user.open_dialog(spreading.run_button)
+        assert dialog.ok_button.isEnabled() != overwrites
+        dialog.overwrite.value = overwrites
+        user.confirm(dialog)
+        (labels,) = [layer for layer in viewer.layers if isinstance(layer, Labels) and layer.multiscale]
+    np.testing.assert_allclose(labels.extent.world, image.extent.world)
+    assert labels.metadata[NAMES_KEY] == {1: "cell"}
+    written = zarr.open_array(tmp_path / "cells_labels.ome.zarr" / "0")[:]
+    np.testing.assert_array_equal(labels.data[0], written)
+    assert_same_regions(written, cells)
+
+
+def test_teach_on_two_images_and_apply_to_every_frame_of_a_third(user, viewer, tmp_path):
+    random = np.random.default_rng(0)
+    centres = np.argwhere(np.ones((2, 3))) * 36 + 24 + random.integers(-5, 6, (5, 6, 2))
+    cells = np.stack([balls((84, 120), own, 9) > 0 for own in centres])
+    pixels = np.stack([noisy(40 + 150 * frame, 8) for frame in cells]).astype(np.uint8)
+    tifffile.imwrite(tmp_path / "movie.tif", pixels[2:], imagej=True, metadata={"axes": "TYX"})
+    spreading = user.dock.spreading_panel
+
+    for number in range(2):
+        tifffile.imwrite(tmp_path / f"well {number}.tif", pixels[number])
+        user.open(tmp_path / f"well {number}.tif")
+        user.name(1, "cell")
+        user.stroke(1, (4, 4), (4, 110))
+        user.stroke(1, (42, 4), (42, 110))
+        for centre in centres[number, :3]:
+            user.stroke(2, centre - 3, centre + 3)
+    user.answer(tmp_path / "cells.scribblemodel")
+    dialog = user.open_dialog(spreading.teach_button)
+    assert "2 images" in dialog.summary.value
+    user.confirm(dialog)
+    assert load_model(tmp_path / "cells.scribblemodel").names == {2: "cell"}
+
+    for layer in viewer.layers:
+        layer.visible = False
+    user.open(tmp_path / "movie.tif")
+    user.choose_file(spreading.apply_button, tmp_path / "cells.scribblemodel")
+    user.photograph("models")
+    assert_same_regions(viewer.layers["movie labels"].data, cells[2:])
+    user.choose_file(user.dock.finishing_panel.export_button, tmp_path / "labels.tif")
+    labels, names = read_labels(tmp_path / "labels.tif")
+    assert names == {1: "cell"}
+    np.testing.assert_array_equal(labels, viewer.layers["movie labels"].data)
 
 
 def test_the_keys_work_and_none_is_napari_s(user, viewer, image, scribbles):

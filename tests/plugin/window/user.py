@@ -49,7 +49,7 @@ class User:
     def drag(self, layer, *pixels):
         canvas = self.dock.window().findChild(QOpenGLWidget)
         camera = self.viewer.scene.camera
-        offsets = [(np.array(layer.data_to_world(pixel)) - camera.center[-2:]) * camera.zoom for pixel in pixels]
+        offsets = [(np.array(layer.data_to_world(pixel))[-2:] - camera.center[-2:]) * camera.zoom for pixel in pixels]
         points = [canvas.rect().center() + QPoint(round(x), round(y)) for y, x in offsets]
         self.qtbot.mousePress(canvas, LEFT, pos=points[0])
         for point in points:

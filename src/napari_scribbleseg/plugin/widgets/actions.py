@@ -23,7 +23,8 @@ class ActionsPanel(Container[Widget]):
         self.status.min_height = _STATUS_LINES * self.status.native.fontMetrics().lineSpacing()
         self.scope = ComboBox(
             choices=[(scope.value, scope) for scope in Scope],
-            tooltip="One object solves only a box around the strokes, which grows with the object.",
+            tooltip="One object solves only a box around the strokes, which grows with the object. "
+            "In view previews the part of a large image that you are looking at.",
         )
         self.live = CheckBox(text="Live", tooltip="Segment after each stroke, erasure and undo (A).")
         self.suggest_button = button("Suggest", "Jump to where the next stroke helps most (N).", tools.suggest)
@@ -68,15 +69,17 @@ class ActionsPanel(Container[Widget]):
         show(self.live, controller.is_live)
         show(self.keep_as, controller.keep_as)
         self.suggest_button.enabled = controller.result is not None
-        self.keep_button.enabled = len(controller.painted) > 1 or controller.history.reopened is not None
+        has_result = len(controller.painted) > 1 and controller.scope is not Scope.VIEW
+        self.keep_button.enabled = has_result or controller.history.reopened is not None
         self.undo_button.enabled = controller.history.can_undo
         destinations = [(f"in {name}", layer) for name, layer in by_name(selection.kept_choices)]
         offer(self.kept, [("in a new layer", None), *destinations], selection.kept)
         self.render_progress()
 
     def render_progress(self) -> None:
-        """Show how far the solve has come, and offer to cancel it."""
-        run = self._controller.run
+        """Show how far the solve has come, or else the job, and offer to cancel it."""
+        job = self._controller.jobs.current
+        run = self._controller.run or (job and job.reins)
         self.cancel_button.enabled = run is not None
         # magicgui's setter would process events, and Qt's would draw the whole window at once.
         bar, done = self.progress.native, 0 if run is None else run.progress

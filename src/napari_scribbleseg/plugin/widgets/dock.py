@@ -20,10 +20,12 @@ from napari_scribbleseg.plugin.widgets.objects import ObjectsPanel
 from napari_scribbleseg.plugin.widgets.parts import WheelGuard
 from napari_scribbleseg.plugin.widgets.rules import RulesPanel
 from napari_scribbleseg.plugin.widgets.settings import SettingsPanel
+from napari_scribbleseg.plugin.widgets.spreading import SpreadingPanel
 
 _PROGRESS_MS = 200
 _PAUSE_AFTER_EDIT_MS = 10
 _PAUSE_BEFORE_PANELS_MS = 200
+_PAUSE_AFTER_MOVE_MS = 250
 _AUTOSAVE_MS = 20_000
 _LEAST_WIDTH = 360
 _PANEL_MARGINS = (8, 2, 8, 2)
@@ -55,6 +57,7 @@ class ScribbleDock(QWidget):
         self.settings_panel = SettingsPanel(controller)
         self.objects_panel = ObjectsPanel(controller)
         self.finishing_panel = FinishingPanel(controller, chooser)
+        self.spreading_panel = SpreadingPanel(controller, chooser)
         self.actions_panel = ActionsPanel(controller, tools)
         self._scrolling_panels = (
             self.files_panel,
@@ -64,6 +67,7 @@ class ScribbleDock(QWidget):
             self.settings_panel,
             self.objects_panel,
             self.finishing_panel,
+            self.spreading_panel,
         )
         self._wheel_guard = WheelGuard(self)
         self._lay_out()
@@ -71,12 +75,14 @@ class ScribbleDock(QWidget):
 
         self._progress_timer = self._timer(_PROGRESS_MS, self.actions_panel.render_progress, repeats=True)
         self._edit_timer = self._timer(_PAUSE_AFTER_EDIT_MS, controller.refresh)
+        self._move_timer = self._timer(_PAUSE_AFTER_MOVE_MS, controller.follow_view)
         self._panels_timer = self._timer(_PAUSE_BEFORE_PANELS_MS, self._render_panels)
         self._timer(_AUTOSAVE_MS, self.files_panel.autosave.save, repeats=True).start()
         self._bell = _Bell()
         self._bell.rung.connect(self._poll, Qt.ConnectionType.QueuedConnection)
         controller.woken.connect(self._bell.ring)
         controller.watcher.edited.connect(self._refresh_soon)
+        controller.watcher.moved.connect(self._follow_soon)
         controller.changed.connect(self._render_state)
         controller.selection.choices_changed.connect(self._render_state)
         self._render_state()
@@ -94,6 +100,7 @@ class ScribbleDock(QWidget):
             self._keys.bind()
         if dock_closed or window_closed:
             self.controller.cancel()
+            self.controller.jobs.cancel()
             self.files_panel.autosave.save()
         return super().event(event)
 
@@ -124,16 +131,21 @@ class ScribbleDock(QWidget):
     def _refresh_soon(self) -> None:
         self._edit_timer.start()
 
+    def _follow_soon(self) -> None:
+        self._move_timer.start()
+
     def _poll(self) -> None:
         self.controller.poll()
 
     def _render_state(self) -> None:
         """During a solve the panels wait: drawing them slows the solver, and most solves are over at once."""
-        if self.controller.run is None:
+        if self.controller.run is None and self.controller.jobs.current is None:
             self._progress_timer.stop()
+        elif not self._progress_timer.isActive():
+            self._progress_timer.start()
+        if self.controller.run is None:
             self._render_panels()
         elif not self._panels_timer.isActive():
-            self._progress_timer.start()
             self._panels_timer.start()
 
     def _render_panels(self) -> None:

@@ -6,6 +6,7 @@ from typing import Any, get_args, get_type_hints
 
 from magicgui.widgets import CheckBox, ComboBox, Container, Widget, create_widget
 from magicgui.widgets.bases import ValueWidget
+from qtpy.QtCore import Qt
 
 from napari_scribbleseg.plugin.controller import Controller
 from napari_scribbleseg.plugin.request import Device
@@ -30,12 +31,13 @@ class SettingsPanel(Container[Widget]):
         self.maps = {name: CheckBox(text=f"Show {name}", tooltip=tooltip) for name, tooltip in _MAP_TOOLTIPS.items()}
         self.device = ComboBox(label="Device", choices=get_args(Device), tooltip="auto takes a GPU if one works.")
         self.device_taken = wrapping_text()
+        self.device_taken.native.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
+        self.device_reason = wrapping_text()
         self.unfold = CheckBox(text="Advanced settings")
         everyday = form(*self._controls_where(advanced=False))
         self.advanced = form(self.device, *self._controls_where(advanced=True))
-        super().__init__(
-            widgets=[everyday, row(*self.maps.values()), self.unfold, self.advanced, self.device_taken], labels=False
-        )
+        rows = row(*self.maps.values()), row(self.unfold, self.device_taken)
+        super().__init__(widgets=[everyday, *rows, self.advanced, self.device_reason], labels=False)
         for control in (*self.controls.values(), self.device):
             control.changed.connect(self._configure)
         for box in self.maps.values():
@@ -51,8 +53,8 @@ class SettingsPanel(Container[Widget]):
             control.visible = field.metadata.get("model", settings.model) == settings.model
             show(control, getattr(settings, field.name))
         taken, reason = ("", "") if result is None else (f"Ran on {result.device.upper()}.", result.device_reason)
-        self.device_taken.value = f"{taken} {reason}" if self.unfold.value else taken
-        self.device_taken.tooltip = reason
+        self.device_taken.value, self.device_taken.tooltip, self.device_reason.value = taken, reason, reason
+        self.device_reason.visible = self.unfold.value
 
     def _controls_where(self, *, advanced: bool) -> list[Widget]:
         return [self.controls[field.name] for field in _FIELDS if field.metadata["advanced"] == advanced]
