@@ -10,7 +10,6 @@ from napari_scribbleseg.solver.default_model.grid import strides_for
 from napari_scribbleseg.solver.region import Region
 
 _MOST_COLOURS = 8
-_LABELS_IN_PLAY = 3  # In a tile, on average, even in a noisy image.
 
 
 class Pixels(Protocol):
@@ -49,6 +48,8 @@ class Footprint:
     """The peak while costs are made."""
     solver: float
     """The peak while they are solved."""
+    easy_solver: float
+    """The same for an image with few boundaries. Only what needs more than this is sure not to fit."""
     overview_cell: float
 
     @classmethod
@@ -61,11 +62,14 @@ class Footprint:
         filtering = 4 * (source.channels + 3 * colours + 1) + cells * features
         weighing = 4 * (colours + 1 + labels) + cells * (36 + 28 * labels + 4 * moments)
         measuring = 4 * colours + cells * (features + 48 + 44 * labels)
-        state = 4 * (2 + axes) * min(labels, _LABELS_IN_PLAY)
+        # An image of nothing but boundaries keeps about half of the labels in play in each tile.
+        state = 4.4 * (2 + axes) * min(labels, 2 + labels / 2)
+        laid_out, with_rules = 12 + 4 * colours + 9 * labels, 2.7 if has_rules else 1
         return cls(
             reading,
             reading + cells * (features + 24 * labels),
             2 * reading + max(filtering, weighing, measuring),
-            reading + (16 + 9 * labels + state) * (2.5 if has_rules else 1),
+            reading + (laid_out + state) * with_rules,
+            reading + laid_out * with_rules,
             4 * source.channels + 16 * colours + features + 60 + 44 * labels,
         )

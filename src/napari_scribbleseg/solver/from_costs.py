@@ -76,7 +76,7 @@ def solve(
 
     def work(choice: Choice) -> Result:
         if choice.device.name == "cpu":
-            check_memory(region, Footprint.of(Given(array, count, region), count, bool(terms)).solver)
+            check_memory(region, Footprint.of(Given(array, count, region), count, bool(terms)).easy_solver)
         xp, (volumes, offset) = choice.device.xp, _cost_volumes(array, region)
         term = DataTerm(
             xp.array(volumes, order="C"),

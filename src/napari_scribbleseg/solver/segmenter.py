@@ -118,7 +118,7 @@ class Segmenter:
         """Only when more is needed than before, since what earlier updates still hold is no longer free."""
         channels = 1 if self._channel_axis is None else shape_of(self._array)[self._channel_axis]
         footprint = Footprint.of(Given(self._array, channels, region), labels, has_rules)
-        if (needed := max(self._model_size * footprint.model, footprint.solver)) > self._granted:
+        if (needed := max(self._model_size * footprint.model, footprint.easy_solver)) > self._granted:
             check_memory(region, needed)
             self._granted = needed
 

@@ -14,7 +14,7 @@ from napari_scribbleseg.solver.blockwise.study import Study
 from napari_scribbleseg.solver.blockwise.window import Frame, pooled_levels
 from napari_scribbleseg.solver.control import Control
 from napari_scribbleseg.solver.default_model.examples import Examples
-from napari_scribbleseg.solver.default_model.grid import Grid, cell_count
+from napari_scribbleseg.solver.default_model.grid import Grid
 from napari_scribbleseg.solver.default_model.intent import Intent
 from napari_scribbleseg.solver.footprint import Footprint
 from napari_scribbleseg.solver.image import Image
@@ -40,7 +40,7 @@ def fit(
     frame = Frame(source.whole, source.region.spacing, pooled_levels(windows))
     read, is_exact = checksum(window.pixels for window in windows), windows[0].box == scene and len(windows) == 1
     study = Study.of(Cpu(), [(frame, windows)], control.part(0.05, 0.3))
-    grid = Grid(tuple(map(cell_count, frame.whole.shape, frame.strides)), frame.strides, frame.spacing)
+    grid = Grid(frame.cells(frame.whole).shape, frame.strides, frame.spacing)
     intent = Intent.of(Examples.of(strokes, grid), frame.spacing, study.marked_parts(frame, declared), declared)
     model, distances = study.conclude(intent, control.part(0.3, 0.5))
     path_scale = study.path_scale

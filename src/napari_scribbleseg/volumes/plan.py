@@ -19,7 +19,7 @@ from napari_scribbleseg.volumes.footprint import ENOUGH, for_arrays
 
 # In pixels of the finest axis, for planes and for volumes, where halos cost more.
 _MODEL_HALO = (64, 24)
-_SOLVER_HALO = (24, 8)
+_SOLVER_HALO = (24, 4)
 _LEAST_HALO = 2
 _ROUND_SIDE = 16  # Sides are multiples of this, so that they divide into good chunks.
 MOST_BLOCKS = 2**20
@@ -78,6 +78,8 @@ class Plan:
     @property
     def need(self) -> int:
         """The bytes of one block at work."""
+        if self.is_whole:  # Then the features stay while it is solved.
+            return int(self.whole.size * max(self.footprint.model, self.footprint.solver + self.footprint.lesson))
         inner, outer = (np.minimum(self.sides + 2 * width, self.region.shape) for width in self._halos)
         return int(max(inner.prod(dtype=float) * self.footprint.solver, outer.prod(dtype=float) * self.footprint.model))
 

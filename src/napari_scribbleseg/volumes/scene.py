@@ -98,7 +98,7 @@ def reduced(
         for axis, count in enumerate(factors // steps, 1):
             values = _means(values, axis, count)
         start = np.subtract(piece.start, scene.start) // factors
-        means[(slice(None), *Box.between(start, start + values.shape[1:]).slices)] = values
+        means[Box.between(start, start + values.shape[1:]).trailing] = values
     return means
 
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from itertools import product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -47,6 +47,11 @@ class Box(NamedTuple):
     def slices(self) -> tuple[slice, ...]:
         """As an index."""
         return tuple(map(slice, *self))
+
+    @property
+    def trailing(self) -> tuple[Any, ...]:
+        """As an index into an array's last axes."""
+        return ..., *self.slices
 
     def grown(self, margins: ArrayLike, limit: "Box", aligned: ArrayLike = 1) -> "Box":
         """With margins, as far as they lie in `limit`, and starting on a multiple of `aligned`."""

@@ -16,12 +16,12 @@ from napari_scribbleseg.solver.default_model.appearance import Appearance
 from napari_scribbleseg.solver.default_model.colours import Palette
 from napari_scribbleseg.solver.default_model.detail import Detail, filtered
 from napari_scribbleseg.solver.default_model.evidence import MEASURES, PROBABILITIES, Evidence, blend
-from napari_scribbleseg.solver.default_model.grid import Grid, cell_count
+from napari_scribbleseg.solver.default_model.grid import Grid
 from napari_scribbleseg.solver.default_model.intent import Intent
 from napari_scribbleseg.solver.default_model.local_colours import LocalColours
 from napari_scribbleseg.solver.default_model.model import SHARPNESS
 from napari_scribbleseg.solver.default_model.parts import Parts
-from napari_scribbleseg.solver.default_model.position import Position, border_of
+from napari_scribbleseg.solver.default_model.position import Position
 from napari_scribbleseg.solver.default_model.weights import WEIGHTS
 from napari_scribbleseg.solver.image import Image
 from napari_scribbleseg.solver.kernels.device import Device
@@ -53,7 +53,7 @@ class Guide:
             marks += [(far[_CHANGES].argmin(axis=0), cells.take(end, axis)) for (axis, end), far in beyond.items()]
             labels, places = (np.concatenate(column, axis=None) for column in zip(*marks, strict=True))
             parts.rule_out(device, probabilities, parts.marked(labels, places, len(self.declared)), self.declared)
-        position.start(distances, strokes, self.intent.surrounding, real_border(frame, box))
+        position.start(distances, strokes, self.intent.surrounding, frame.border_in(box))
         for (axis, end), far in beyond.items():
             face = distances[(slice(None),) * (2 + axis) + (end,)]
             face[...] = device.xp.minimum(face, device.xp.asarray(far))
@@ -82,28 +82,36 @@ class Portable:
         guide: Guide | None,
         control: Control,
     ) -> DataTerm:
-        """The data term of the `inner` box, from the user's values in the `outer` one. Without a guide, by looks."""
+        """The data term of the `inner` box, from the user's values in the `outer` one. Without a guide, by looks.
+
+        Only the widest filters need all of that. The steps after them work in a box halfway between the two.
+        """
         image, labels = Image.scaled(device, pixels, frame.levels, frame.spacing), len(self.label_terms)
-        grid, place = Grid.over(image, frame.strides), inner.seen_from(outer)
-        features, image = filtered(image, self.palette, grid)
-        image = replace(image, channels=device.xp.ascontiguousarray(image.channels[(slice(None), *place.slices)]))
+        features, image = filtered(image, self.palette, Grid.over(image, frame.strides))
+        image = replace(image, channels=_cropped(device, image.channels, inner.seen_from(outer)))
         control.report(0.4)
-        measures = device.empty(MEASURES if guide else PROBABILITIES, labels, *grid.shape)
-        winners, colours = self.appearance.judge(features, measures[:PROBABILITIES]), features.colours
+        middle = Box.between(*np.add(inner, outer) // 2).grown(0, outer, frame.strides)
+        cells = frame.cells(middle).seen_from(frame.cells(outer))
+        grid, colours = replace(features.grid, shape=cells.shape), _cropped(device, features.colours, cells)
+        probabilities = device.empty(PROBABILITIES, labels, *features.grid.shape)
+        winners = _cropped(device, self.appearance.judge(features, probabilities), cells)
         position = guide and Position.of(features, self.palette.strengths, guide.path_scale)
         del features
+        measures = device.empty(MEASURES if guide else PROBABILITIES, labels, *grid.shape)
+        measures[:PROBABILITIES] = probabilities[cells.trailing]
+        del probabilities
         control.report(0.6)
         if guide and position:
-            guide.measure(position, frame, outer, winners, measures)
+            position = replace(position, grid=grid, edge_steps=_cropped(device, position.edge_steps, cells))
+            guide.measure(position, frame, middle, winners, measures)
         evidence = Evidence(device, measures, self.label_terms, guide.intent if guide else Intent.all_alike(labels))
         control.report(0.8)
         detail = Detail.of(image, self.palette, self.edge_scale)
         local_colours = LocalColours.of(evidence, grid, colours, WEIGHTS, self.colour_totals)
-        costs = local_colours.costs(device, detail.colours, place.start)
+        costs = local_colours.costs(device, detail.colours, inner.seen_from(middle).start)
         return DataTerm(costs, detail.edge_weights, evidence.intent.smoothness, SHARPNESS)
 
 
-def real_border(frame: Frame, box: Box) -> list[tuple[int, int]]:
-    """The faces of the box that lie on the image's border."""
-    border = border_of(tuple(map(cell_count, frame.whole.shape, frame.strides)))
-    return [face for face in border if face not in box.cuts(frame.whole)]
+def _cropped(device: Device, volumes: NDArray[Any], box: Box) -> NDArray[Any]:
+    part: NDArray[Any] = device.xp.ascontiguousarray(volumes[box.trailing])
+    return part

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_scribbleseg.solver.blockwise.joining import Glimpse, joined
-from napari_scribbleseg.solver.blockwise.portable import Portable, real_border
+from napari_scribbleseg.solver.blockwise.portable import Portable
 from napari_scribbleseg.solver.blockwise.window import Frame, Window, pooled_sample
 from napari_scribbleseg.solver.control import Control
 from napari_scribbleseg.solver.default_model.appearance import Appearance, Lesson
@@ -87,7 +87,7 @@ class Study:
             parts = Parts.of(self.device, winners)
             marked = parts.marked(examples.labels, examples.cells[0], len(declared))
             parts.rule_out(self.device, probabilities, marked, declared)
-            glimpses.append(Glimpse(window.cells(frame), window.box.cuts(frame.whole), parts, marked))
+            glimpses.append(Glimpse(frame.cells(window.box), window.box.cuts(frame.whole), parts, marked))
         return joined(glimpses)
 
     def conclude(self, intent: Intent, control: Control) -> tuple[Portable, list[Floats]]:
@@ -106,9 +106,9 @@ class Study:
     def _counted_once(self) -> Iterator[Floats]:
         """Each window's blended probabilities, but 0 where an earlier one has the same cells."""
         for count, (frame, window, lesson, _) in enumerate(self.sittings):
-            blended, cells = blend(self.device, lesson.probabilities), window.cells(frame)
+            blended, cells = blend(self.device, lesson.probabilities), frame.cells(window.box)
             for earlier in (own.window for own in self.sittings[:count] if own.frame is frame):
-                blended[(slice(None), *earlier.cells(frame).within(cells).seen_from(cells).slices)] = 0
+                blended[frame.cells(earlier.box).within(cells).seen_from(cells).trailing] = 0
             yield blended
 
     def _measures(self, intent: Intent) -> Iterator[Floats]:
@@ -116,6 +116,6 @@ class Study:
             measures = self.device.empty(MEASURES, *probabilities.shape[1:])
             measures[:PROBABILITIES] = probabilities
             position = Position.of(features, self.palette.strengths, self.path_scale)
-            position.start(measures[PROBABILITIES:], window.strokes, intent.surrounding, real_border(frame, window.box))
+            position.start(measures[PROBABILITIES:], window.strokes, intent.surrounding, frame.border_in(window.box))
             position.measure(blend(self.device, probabilities), measures[PROBABILITIES:])
             yield measures

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from napari_scribbleseg.solver.blockwise.boxes import Box
 from napari_scribbleseg.solver.default_model.grid import cell_count, strides_for
+from napari_scribbleseg.solver.default_model.position import Face, border_of
 from napari_scribbleseg.solver.image import SAMPLE_SIZE, Level, even_sample, levels_of
 from napari_scribbleseg.solver.strokes import Strokes
 
@@ -26,6 +27,15 @@ class Frame:
         """Of its cells. A piece starts on a cell, so that it has the same ones."""
         return strides_for(self.whole.shape, self.spacing)
 
+    def cells(self, box: Box) -> Box:
+        """Where a piece lies among its cells."""
+        first = np.array(box.start) // self.strides
+        return Box.between(first, first + list(map(cell_count, box.shape, self.strides)))
+
+    def border_in(self, box: Box) -> list[Face]:
+        """The faces of a piece that lie on its border."""
+        return [face for face in border_of(self.cells(self.whole).shape) if face not in box.cuts(self.whole)]
+
 
 @dataclass(frozen=True, eq=False)
 class Window:
@@ -36,11 +46,6 @@ class Window:
     strokes: Strokes
     taught: Strokes
     """Those that are learned from this window, and from no other that overlaps it."""
-
-    def cells(self, frame: Frame) -> Box:
-        """Where it lies among the image's cells."""
-        first = np.array(self.box.start) // frame.strides
-        return Box.between(first, first + list(map(cell_count, self.box.shape, frame.strides)))
 
 
 def pooled_sample(windows: Sequence[Window]) -> NDArray[Any]:

@@ -51,7 +51,8 @@ class State:
     def activate(self, chosen: NDArray[Any]) -> None:
         """Let the chosen pairs of tile and label vary from now on. No value changes."""
         former = self.claim(chosen & (self.slots < FIRST_OWN))
-        self.pool[self.used - len(former) : self.used] = self.pool[former]
+        fresh, filled = self.pool[self.used - len(former) : self.used], (former == FILLS)[:, None]
+        fresh[:, :DUAL_X], fresh[:, DUAL_X:] = filled, 0
 
 
 def gradient(
