@@ -8,9 +8,9 @@ from case_files import Case
 from scipy import ndimage as ndi
 
 sys.path.append(str(Path(__file__).parents[1]))
-from phantoms import many_regions, voronoi
+from phantoms import many_regions, sheathed, voronoi
 
-__all__ = ["many_regions", "organ", "regions"]
+__all__ = ["many_regions", "organ", "regions", "sheathed"]
 
 
 def regions(shape, labels=4, stroke_pixels=4000):

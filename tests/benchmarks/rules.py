@@ -1,6 +1,6 @@
 """What rules gain on real cases, and what they cost.
 
-python tests/benchmarks/rules.py CASES [accuracy] [reach] [matrix]
+python tests/benchmarks/rules.py CASES [accuracy] [reach] [balls] [matrix]
 """
 
 import argparse
@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 from case_files import read_set
-from generated import many_regions
+from generated import many_regions, sheathed
 from scipy import ndimage as ndi
 from timing import best_of, heading, peak_bytes, row
 
@@ -127,8 +127,19 @@ def matrix(_root):
         )
 
 
+def balls(_root):
+    """The wider the ball, the more it asks: the sheath is 10 pixels thick."""
+    costs, _ = sheathed((128, 128, 128), np.random.default_rng(0))
+    solve(costs[:, ::4, ::4, ::4], rules=[Rule(3, 1, within=6)])
+    heading("a core kept from the ground, at 128³", "s", "iterations", "converged")
+    for radius in 0, 3, 10, 20, 30:
+        rules = [Rule(3, 1, within=radius)] if radius else []
+        seconds, result = best_of(lambda rules=rules: solve(costs, rules=rules), runs=1)
+        row(f"{radius} pixels" if rules else "no rule", f"{seconds:.1f}", result.iterations, result.converged)
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (accuracy, reach, matrix)}
+    parts = {part.__name__: part for part in (accuracy, reach, balls, matrix)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", type=Path)
     parser.add_argument("parts", nargs="*", default=list(parts))

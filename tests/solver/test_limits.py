@@ -47,7 +47,7 @@ REFUSALS = {
     "segment(flat(10**9, 9, 9), flat(9, 9), channel_axis=0)": r"1,000,000,000 channels.*1,024.*`channel_axis`",
     "segment(flat(0, 9, 9), flat(9, 9), channel_axis=0)": r" 0 channels",
     "segment(*marked(200, 200, 200), rules=[Rule(1, 2, within=math.inf)])": r"between 1 and 2.*4,194,304.*shorter",
-    "segment(*marked(300, 512, 512), rules=[Rule(1, 2, within=20)])": r"between 1 and 2.*1,258 rows.*873.*`sample`",
+    "segment(*marked(300, 512, 512), rules=[Rule(1, 2, within=30)])": r"between 1 and 2.*2,822 rows.*1,747.*`sample`",
     "solve(flat(2, 999, 999), rules=[Rule(1, 2, within=r) for r in range(500, 900)])": r"offsets in all.*shorter",
     "solve(flat(2, 9, 9), rules=[Rule(1, 2)] * 10_001)": r"10,001 rules.*groups",
     "Rule(1, 2, footprint=flat(201, 201, 201))": r"8,120,601 pixels.*Crop",

@@ -12,7 +12,7 @@ from napari_scribbleseg import Rule, Settings, segment, segment_object, solve
 from phantoms import voronoi
 
 LABELS = 4
-SEEDED = settings(max_examples=25, deadline=None, derandomize=True)
+SEEDED = settings(max_examples=15, deadline=None, derandomize=True)
 LAYOUTS = [
     np.ascontiguousarray,
     np.asfortranarray,

@@ -5,7 +5,7 @@ import math
 from napari_scribbleseg.solver.region import Region
 from napari_scribbleseg.solver.rules.terms import Terms
 
-MOST_RULE_WORK = 2**36
+MOST_RULE_WORK = 2**37
 
 
 def check_memory(region: Region, bytes_a_pixel: float) -> None:
@@ -24,7 +24,7 @@ def check_memory(region: Region, bytes_a_pixel: float) -> None:
 
 
 def check_reach(region: Region, terms: Terms | None) -> None:
-    """Refuse a rule whose dilations would take hours. Each visits every pixel once for each row of the rule's set."""
+    """Refuse a rule whose dilations would take too long. Each visits every pixel once for each row of its set."""
     if terms is None:
         return
     for kind, reach in enumerate(terms.neighbourhoods):

@@ -8,10 +8,12 @@ from numpy.typing import NDArray
 
 from napari_scribbleseg.solver.kernels.device import Device
 from napari_scribbleseg.solver.kernels.lanes import (
+    ROW,
     STRIDE,
     Floats,
     Ints,
     Pack,
+    load,
     load_between,
     load_some,
     maximum,
@@ -22,30 +24,27 @@ from napari_scribbleseg.solver.rules.neighbourhood import Neighbourhood
 
 def dilated(device: Device, volumes: NDArray[Any], neighbourhood: Neighbourhood) -> Floats:
     """At each x, the largest ``volume[x - z]`` over the offsets z, or 0. The volumes are the last three axes."""
-    xp, (axis, firsts, lengths) = device.xp, neighbourhood.runs
+    xp, (axis, firsts, lengths), shape = device.xp, neighbourhood.runs, volumes.shape[-3:]
     result: Floats = xp.zeros(volumes.shape, np.float32)
-    longest = int(lengths.max(initial=0))
-    # `spans` holds the largest of the `span` values up to each place, so it reaches past the volume's end.
-    shape = list(volumes.shape)
-    shape[axis - 3] += max(longest - 1, 0)
-    spans, spare = xp.zeros((2, *shape), np.float32)
-    spans[tuple(map(slice, volumes.shape))] = volumes
-    along, span = np.eye(3, dtype=np.int64)[axis], 1
+    # With margins of zeros, every offset is one step in a flat array, and needs no check.
+    before, after = neighbourhood.margins
+    padded = (before + shape + after).tolist()
+    size, strides = math.prod((*volumes.shape[:-3], *padded)), np.array([padded[1] * padded[2], padded[2], 1])
+    # `spans` holds the largest of the `span` values up to each place.
+    spans, spare = xp.zeros((2, size + ROW), np.float32)
+    spans[:size].reshape(*volumes.shape[:-3], *padded)[(..., *map(slice, before, before + shape))] = volumes
+    starts, stride, span, longest = (before - firsts) @ strides, int(strides[axis]), 1, lengths.max(initial=0)
     while span <= longest:
         chosen = (span <= lengths) & (lengths < 2 * span)
-        lasts = firsts[chosen] + (lengths[chosen, None] - span) * along
-        _raise_to(device, result, spans, np.concatenate([firsts[chosen], lasts[lengths[chosen] > span]]))
+        steps = np.unique([starts[chosen], starts[chosen] - (lengths[chosen] - span) * stride])
+        if len(steps):
+            pairs = xp.asarray(np.resize(steps, len(steps) + len(steps) % 2)), (len(steps) + 1) // 2
+            device.run(_shifted_maximum, math.prod(volumes.shape[:-1]), spans, *padded, *pairs, result, *shape)
         if 2 * span <= longest:
-            _raise_to(device, spare, spans, np.array([0 * along, span * along]))
+            xp.maximum(spans[span * stride :], spans[: -span * stride], out=spare[span * stride :])
             spans, spare = spare, spans
         span *= 2
     return result
-
-
-def _raise_to(device: Device, target: Floats, source: Floats, offsets: Ints) -> None:
-    if len(offsets):
-        arguments = source, *source.shape[-3:], device.xp.asarray(offsets), len(offsets), target, *target.shape[-3:]
-        device.run(_shifted_maximum, math.prod(target.shape[:-1]), *arguments)
 
 
 def load_shifted(volumes: Floats, volume: int, depth: int, height: int, width: int, z: int, y: int, x: int) -> Pack:
@@ -61,26 +60,19 @@ def _shifted_maximum(
     source_depth: int,
     source_height: int,
     source_width: int,
-    offsets: Ints,
-    count: int,
+    steps: Ints,
+    pairs: int,
     target: Floats,
     depth: int,
     height: int,
     width: int,
 ) -> None:
+    """Two steps at a time, as each maximum has to wait for the one before."""
     volume, z, y = row // (depth * height), row // height % depth, row % height
+    start = ((volume * source_depth + z) * source_height + y) * source_width
     for x in range(lane, width, STRIDE):
         largest = load_some(target, row * width + x, width - x)
-        for at in range(0, 3 * count, 3):
-            shifted = load_shifted(
-                source,
-                volume,
-                source_depth,
-                source_height,
-                source_width,
-                z - offsets[at],
-                y - offsets[at + 1],
-                x - offsets[at + 2],
-            )
-            largest = maximum(largest, shifted)
+        for at in range(0, 2 * pairs, 2):
+            pair = maximum(load(source, start + x + steps[at]), load(source, start + x + steps[at + 1]))
+            largest = maximum(largest, pair)
         store_some(target, row * width + x, width - x, largest)

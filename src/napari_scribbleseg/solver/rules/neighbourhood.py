@@ -43,6 +43,11 @@ class Neighbourhood:
         """The opposite offsets."""
         return Neighbourhood(-self.offsets[::-1])
 
+    @cached_property
+    def margins(self) -> tuple[Ints, Ints]:
+        """Along each axis, how far the offsets reach forwards and backwards."""
+        return self.offsets.max(axis=0, initial=0), -self.offsets.min(axis=0, initial=0)
+
     def divided(self, factors: Ints) -> "Neighbourhood":
         """The offsets that are whole numbers of larger pixels. None of a set that is quickly solved as it is."""
         is_far = abs(self.offsets).max(initial=0) > _LOCAL_REACH
