@@ -4,10 +4,11 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from unittest import mock
 
 import imageio.v3 as iio
 import napari
-from qtpy.QtCore import QStandardPaths
 from qtpy.QtTest import QTest
 
 IMAGES = Path(__file__).parent / "images"
@@ -34,7 +35,6 @@ def save(viewer, name):
 
 
 def main():
-    QStandardPaths.setTestModeEnabled(True)  # The dock offers none of the user's unsaved work.
     viewer, _ = open_segmented("sample_2d")
     save(viewer, "window-2d.png")
 
@@ -53,4 +53,9 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    # The dock is to offer nobody's unsaved work.
+    with (
+        TemporaryDirectory() as empty,
+        mock.patch("napari_scribbleseg.plugin.widgets.files.autosave_folder", return_value=Path(empty)),
+    ):
+        main()

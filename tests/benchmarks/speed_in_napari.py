@@ -1,6 +1,6 @@
 """What napari and the dock add to a solve.
 
-xvfb-run -a python tests/benchmarks/speed_in_napari.py [compare_interfaces responsiveness leaks]
+xvfb-run -a python tests/benchmarks/speed_in_napari.py [compare_interfaces responsiveness huge_volume leaks]
 """
 
 import gc
@@ -10,11 +10,13 @@ import threading
 import time
 from contextlib import contextmanager
 from functools import partial
+from tempfile import TemporaryDirectory
 from unittest import mock
 
 import napari
 import numpy as np
 import psutil
+import zarr
 from generated import organ, regions
 from napari.components import ViewerModel
 from qtpy.QtCore import QEvent, QEventLoop, QStandardPaths, Qt, QTimer
@@ -158,6 +160,33 @@ def responsiveness():
         row(name, *(f"{ms:.0f}" for ms in (np.median(waits[1:4]), held[1:4].max(), held[0], held[6], held[4])))
 
 
+def huge_volume():
+    """A Zarr array of 4000³ on disk. Only the chunks around the strokes are stored, and only those are read."""
+    heading("4000³ in view, in ms", "until Preview follows", "the interface is held")
+    case, corner = regions((192, 768, 768)), (1920, 1536, 1536)
+    with TemporaryDirectory() as folder, window(regions((64, 64)), Legend(), is_live=True) as (viewer, _, dock):
+        pixels = zarr.create_array(folder, shape=(4000,) * 3, chunks=(64, 128, 128), dtype=case.image.dtype)
+        pixels[tuple(map(slice, corner, np.add(corner, case.image.shape)))] = case.image
+        coarse = np.zeros((250,) * 3, pixels.dtype)
+        controller, middle = dock.controller, np.add(corner, np.array(case.image.shape) // 2)
+        image = viewer.add_image([pixels, coarse], multiscale=True, contrast_limits=(0, 1), visible=False)
+        controller.selection.choose_images([image])
+        dock.layers_panel.create_button.native.click()
+        scribbles, camera, where = controller.selection.scribbles, viewer.scene.camera, np.nonzero(case.scribbles)
+        viewer.dims.set_point(0, middle[0])
+        camera.center, camera.zoom = middle[1:], max(viewer.canvas.size) / 512
+        settle(controller)
+        until_done(controller, lambda: scribbles.data_setitem(tuple(map(np.add, where, corner)), case.scribbles[where]))
+        steps = {
+            "after a stroke": lambda n: scribbles.paint(middle + 9 * n * np.array([0, 1, 1]), 1 + n % 2),
+            "after a move to other slices": lambda n: viewer.dims.set_point(0, middle[0] + 8 * (n + 1)),
+        }
+        for name, step in steps.items():
+            waits, holds = np.transpose([until_done(controller, partial(step, number)) for number in range(3)])
+            row(name, f"{1e3 * np.median(waits):.0f}", f"{1e3 * holds.max():.0f}")
+        print("The box:", [side.stop - side.start for side in controller.latest.region])
+
+
 def usage(viewer):
     """Memory, Python's objects and threads, Qt's widgets, and the callbacks on the layer list."""
     viewer.layers.remove(viewer.add_points())  # napari drops dead connections when it next emits
@@ -196,6 +225,6 @@ def leaks():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (compare_interfaces, responsiveness, leaks)}
+    parts = {part.__name__: part for part in (compare_interfaces, responsiveness, huge_volume, leaks)}
     for name in sys.argv[1:] or parts:
         parts[name]()

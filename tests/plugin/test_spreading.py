@@ -12,6 +12,7 @@ from napari_scribbleseg.plugin.autosave import Autosave
 from napari_scribbleseg.plugin.controller import Controller
 from napari_scribbleseg.plugin.legend_editor import LegendEditor
 from napari_scribbleseg.plugin.projects import Projects
+from napari_scribbleseg.plugin.proofreader import Proofreader
 from napari_scribbleseg.plugin.request import Scope
 from napari_scribbleseg.plugin.spreading import Destination, Spreader
 from napari_scribbleseg.plugin.tools import Tools
@@ -117,3 +118,33 @@ def test_a_model_from_one_frame_with_a_rule_labels_all_frames_on_disk(viewer, tm
     assert not controller.status.is_error, controller.status.text
     assert_same_regions(zarr.open_array(tmp_path / "labels.zarr" / "0")[:], np.stack([scenes.truth() - 1] * 2))
     assert viewer.layers["labels"].translate.tolist() == [0, 5, 7]
+
+
+def test_news_of_a_job_outlasts_the_solve_that_it_arrives_in(controller, scribbles, tmp_path):
+    Spreader(controller).teach([scribbles], tmp_path / "model")
+    controller.jobs.current.outcome.result()
+    controller.segment()
+    finish(controller)
+    assert controller.status.text.startswith("Saved the model")
+
+
+def test_a_long_series_has_tiled_strokes_and_still_keeps_and_reopens(monkeypatch, viewer):
+    monkeypatch.setattr("napari_scribbleseg.plugin.tiled.MOST_DENSE_PIXELS", 10_000)
+    viewer.add_image(np.stack([scenes.image()] * 10), axis_labels=("t", "y", "x"))
+    controller = Controller(viewer)
+    Tools(controller).create_scribbles()
+    viewer.dims.set_point(0, 9)
+    scribbles = controller.selection.scribbles
+    scribbles.data[9] = scenes.strokes()
+    controller.keep()
+    finish(controller)
+    assert_same_regions(viewer.layers["Kept"].data[9], scenes.truth() - 1)
+    assert scribbles.data.nbytes == 0
+    scribbles.paint((9, 22, 20), DISC)
+    Proofreader(controller).reopen()
+    finish(controller)
+    assert viewer.layers["Preview"].data[9, 22, 20]
+    for _ in range(2):
+        controller.undo()
+    assert not viewer.layers["Kept"].data.any()
+    assert scribbles.data[9, 45, 60] == SQUARE

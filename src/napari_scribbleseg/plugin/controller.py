@@ -314,6 +314,8 @@ class Controller:
     def _start(self, keep: Keep | None = None, reading: Future[Request] | None = None) -> None:
         if self.run is not None:
             self.run.cancelled.set()
+        else:
+            self._notice = None  # one that arrives during the solve shows after it
         self.run = self._worker.start(reading or self._read(), () if keep else self.maps, keep)
 
     def _stop(self) -> None:
@@ -346,7 +348,7 @@ class Controller:
         outcome, selection = run.outcome.result(), self.selection
         breaches = outcome.breaches
         preview = self.preview.show(outcome, selection.require_scribbles())
-        self.shown, self.breaches, self._is_out_of_date, self._notice = outcome, breaches, False, None
+        self.shown, self.breaches, self._is_out_of_date = outcome, breaches, False
         if run.keep is None or outcome.change is None:
             return
         if run.keep.kept not in self.viewer.layers:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from napari_scribbleseg.io.statements import Bundle, InOrder, Pair, Statement, StaysAway
+from napari_scribbleseg.io.units import symbol
 from napari_scribbleseg.plugin.grid import Grid
 from napari_scribbleseg.plugin.legend import Legend
 
@@ -28,7 +29,7 @@ class Wording:
     def unit(self) -> str:
         """The symbol for distances. napari says "pixel" even of a scaled layer, if it was given no unit."""
         if str(self.grid.unit) != "pixel":
-            return f"{self.grid.unit:~}"
+            return symbol(str(self.grid.unit))
         return "px" if np.allclose(self.grid.spacing, 1) else "scale units"
 
     @property

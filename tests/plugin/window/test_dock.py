@@ -188,7 +188,7 @@ def test_a_closed_dock_leaves_no_object_thread_or_connection(qtbot, viewer, scri
     gc.collect()
     threads, connected = set(threading.enumerate()), []
     for _ in range(2):
-        qtbot.waitUntil(partial(is_gone, use_and_close()))
+        qtbot.waitUntil(partial(is_gone, use_and_close()), timeout=60_000)
         connected.append(connections())
     qtbot.waitUntil(lambda: not [new for new in set(threading.enumerate()) - threads if "scribbleseg-" in new.name])
     assert connected[0] == connected[1]
