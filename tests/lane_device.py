@@ -10,6 +10,7 @@ import numpy as np
 
 from napari_scribbleseg import solver
 from napari_scribbleseg.solver.kernels.binding import Binder, checked, is_phased
+from napari_scribbleseg.solver.kernels.cpu import Cpu
 from napari_scribbleseg.solver.kernels.lanes import LANES
 from strict_arrays import Strict, StrictModule
 
@@ -65,3 +66,13 @@ class LaneDevice:
 
     def to_host(self, array):
         return array.values if isinstance(array, Strict) else array
+
+
+class StrictCpu(LaneDevice):
+    """Holds arrays to a GPU's rules, but runs the CPU's kernels, which need no second compilation."""
+
+    def run(self, kernel, items, *arguments, phases=1):
+        Cpu().run(kernel, items, *(a.values if a.ndim else a for a in checked(kernel, arguments)), phases=phases)
+
+    def empty(self, *shape):
+        return Strict(Cpu().empty(*shape))

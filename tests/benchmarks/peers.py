@@ -16,19 +16,25 @@ class Forest:
     def __init__(self, case):
         from skimage.feature import multiscale_basic_features
 
-        image = _stretched(case)
+        image, self._shape = _stretched(case), case.truth.shape
         parts = image if max(case.spacing) > 3 * min(case.spacing) else [image]  # Thick slices are filtered apart.
         filtered = [multiscale_basic_features(part, sigma_min=1, sigma_max=8, channel_axis=-1) for part in parts]
         self._features = np.hstack([values.reshape(case.truth.size, -1) for values in (image, np.array(filtered))])
 
-    def labels(self, scribbles):
+    @staticmethod
+    def trained(painted):
+        """The trees, from pairs of a `Forest` and its scribbles."""
         from sklearn.ensemble import RandomForestClassifier
 
-        marked = np.flatnonzero(scribbles)
-        trees = RandomForestClassifier(50, n_jobs=-1, random_state=0).fit(
-            self._features[marked], scribbles.flat[marked]
-        )
-        return np.where(scribbles, scribbles, trees.predict(self._features).reshape(scribbles.shape))
+        features = np.vstack([forest._features[np.flatnonzero(scribbles)] for forest, scribbles in painted])
+        labels = np.hstack([scribbles[scribbles > 0] for _, scribbles in painted])
+        return RandomForestClassifier(50, n_jobs=-1, random_state=0).fit(features, labels)
+
+    def predicted(self, trees):
+        return trees.predict(self._features).reshape(self._shape)
+
+    def labels(self, scribbles):
+        return np.where(scribbles, scribbles, self.predicted(self.trained([(self, scribbles)])))
 
 
 def grow_cut(case):

@@ -8,6 +8,7 @@ import pytest
 import zarr
 from scipy import ndimage as ndi
 
+from lane_device import StrictCpu
 from napari_scribbleseg import (
     Geometry,
     Picture,
@@ -21,6 +22,7 @@ from napari_scribbleseg import (
     segment,
     segment_volume,
 )
+from napari_scribbleseg.solver import devices
 from napari_scribbleseg.volumes import fitting
 from phantoms import Counted, spots, two_balls
 
@@ -214,3 +216,19 @@ def test_a_whole_segmentation_is_no_scribbles(out):
     with pytest.raises(ValueError, match="not a whole segmentation"):
         segment_volume(Counted(np.zeros((1, 1, 1)), shape), scribbles, out)
     assert scribbles.read < math.prod(shape) / 10
+
+
+def test_blocks_need_nothing_that_a_gpu_lacks(tmp_path, monkeypatch):
+    image, scribbles, _ = two_balls((40, 300))
+    scribbles[:, 120:] = 0
+    keywords = {
+        "block_shape": (40, 150),
+        "settings": Settings(meanings={2: "object"}),
+        "rules": [Rule(1, 2, penalty=0.1)],
+    }
+    expected = segment_volume(image, scribbles, tmp_path / "a.tif", **keywords, device="cpu").labels
+    monkeypatch.setattr(devices, "_tested_gpu", lambda: devices.Choice(StrictCpu(), "It stands in."))
+    assert (
+        np.mean(segment_volume(image, scribbles, tmp_path / "b.tif", **keywords, device="cuda").labels != expected)
+        < 0.002
+    )

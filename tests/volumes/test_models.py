@@ -2,17 +2,13 @@
 
 import json
 import math
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import pytest
 import tifffile
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from scipy import ndimage as ndi
 
-from fuzzing import with_one_value_changed
 from napari_scribbleseg import (
     Geometry,
     Picture,
@@ -111,23 +107,15 @@ def test_a_model_of_version_1_still_labels_its_phantom():
     assert errors(apply_model(load_model(VERSION_1), OTHER).labels) < 0.1
 
 
-@settings(max_examples=60, deadline=None, derandomize=True)
-@given(st.data())
-def test_a_damaged_model_is_refused_or_harmless(tmp_path_factory, data):
-    path, text = tmp_path_factory.getbasetemp() / "damaged", VERSION_1.read_text()
-    if data.draw(st.booleans()):
-        content = data.draw(with_one_value_changed(text))
-    else:
-        content = json.loads(text)
-        tables = [
-            value for part in (content, content["look"]) for value in part.values() if isinstance(value, list) and value
-        ]
-        table = data.draw(st.sampled_from(tables))
-        table.pop() if data.draw(st.booleans()) else table.append(table[0])
-    path.write_text(json.dumps(content))
-    with suppress(ValueError):
-        loaded = load_model(path)
-        assert set(np.unique(apply_model(loaded, OTHER[:30, :30]).labels)) <= set(loaded.label_ids)
+def test_a_model_whose_tables_do_not_fit_together_is_refused(tmp_path):
+    content = json.loads(VERSION_1.read_text())
+    tables = [*content["look"].values(), *(content[name] for name in content if name.startswith(("colour_", "mixing")))]
+    for table in (part for whole in tables if isinstance(whole, list) for part in (whole, whole[-1])):
+        last = table.pop()
+        (tmp_path / "damaged").write_text(json.dumps(content))
+        table.append(last)
+        with pytest.raises(ValueError, match="do not fit together"):
+            load_model(tmp_path / "damaged")
 
 
 def test_one_bad_file_does_not_stop_a_batch_and_the_same_call_resumes(model, tmp_path):

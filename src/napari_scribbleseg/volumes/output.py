@@ -78,7 +78,7 @@ class Output:
     def write(self, block: Block, labels: NDArray[Any], receipt: Receipt) -> None:
         """Blocks share no chunk, so any number may be written at once."""
         index = self._index(block)
-        self.level(0, "r+")[index] = labels.reshape([side.stop - side.start for side in index])
+        self._store(0, index, labels.reshape([side.stop - side.start for side in index]))
         with replacing(self._receipt(block)) as draft:
             draft.write_text(json.dumps(receipt))
 
@@ -106,7 +106,7 @@ class Output:
         (number, box), factors = piece, self.factors
         steps = np.floor_divide(factors[number], factors[number - 1]).tolist()
         finer = tuple(map(slice, *Box.between(*np.multiply(box, steps)), steps))
-        self.level(number, "r+")[box.slices] = self.level(number - 1)[finer]
+        self._store(number, box.slices, self.level(number - 1)[finer])
 
     def finish(self, names: Mapping[int, str]) -> None:
         """In one step."""
@@ -133,6 +133,13 @@ class Output:
 
     def _index(self, block: Block) -> tuple[slice, ...]:
         return (slice(block.time, block.time + 1),) * self.geometry.has_time + self._frame.index(block.box.slices)
+
+    def _store(self, level: int, index: tuple[slice, ...], labels: NDArray[Any]) -> None:
+        try:
+            self.level(level, "r+")[index] = labels
+        except OSError as error:
+            message = f"Cannot write '{self.path}'. {error.strerror}. Mend that, and the same run goes on from here."
+            raise OSError(error.errno, message) from error
 
     def _receipt(self, block: Block) -> Path:
         return self.path / _RECEIPTS / "-".join(map(str, (block.time, *block.box.start)))

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from napari_scribbleseg.solver.blockwise.boxes import Box
 from napari_scribbleseg.solver.default_model.grid import strides_for
 from napari_scribbleseg.solver.footprint import Footprint
+from napari_scribbleseg.solver.limits import check_reach
 from napari_scribbleseg.solver.region import Region
 from napari_scribbleseg.solver.rules.terms import Terms
 from napari_scribbleseg.volumes.footprint import ENOUGH, for_arrays
@@ -54,6 +55,7 @@ class Plan:
             )
         elif plan.need > for_arrays(memory):
             plan = plan._divided(for_arrays(min(memory, ENOUGH)))
+        check_reach(region.part(plan.sides), terms)
         if (count := math.prod(plan.counts)) > MOST_BLOCKS:
             raise ValueError(
                 f"That makes {count:,} blocks, and the limit is {MOST_BLOCKS:,}. Allow more memory, or larger blocks."

@@ -97,7 +97,7 @@ class Destination:
         if not self.is_zarr and _COPIES * math.prod(self.geometry.shape) > max(for_arrays(limit), 2**28):
             raise ValueError(
                 f"Labels of shape {self.geometry.shape} are too large to write as one file within "
-                f"{format_bytes(limit)}. Give a name that ends in .zarr."
+                f"{format_bytes(limit)}. Write them as .ome.zarr."
             )
         if record is None or not isinstance(record.get("memory"), int):
             return limit, limit

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from napari_scribbleseg.solver.blockwise.boxes import Box
+from napari_scribbleseg.solver.blockwise.window import Frame
 from napari_scribbleseg.solver.control import Control
 from napari_scribbleseg.solver.default_model.evidence import PROBABILITIES
 from napari_scribbleseg.solver.default_model.examples import Examples
@@ -32,6 +33,7 @@ class Overview:
     """Where the first cell lies in the whole image."""
     factors: tuple[int, ...]
     """The pixels from one cell to the next."""
+    is_reduced: bool = False
 
     @classmethod
     def of(
@@ -56,8 +58,17 @@ class Overview:
         missing = device.to_host(device.xp.isnan(reduced.channels).all(axis=0))
         if missing.any() and not missing.all():
             nearest = ndimage.distance_transform_edt(missing, reduced.spacing, False, True)
-            distances = distances[(..., *nearest)]
-        return cls(distances, tuple((scene.start + np.subtract(factors, 1) / 2).tolist()), factors)
+            distances = distances[:, :, *nearest]
+        return cls(distances, tuple((scene.start + np.subtract(factors, 1) / 2).tolist()), factors, is_reduced=True)
+
+    def of_cells(self, frame: Frame, box: Box) -> Floats | None:
+        """A block's distances, if the overview has all of its very cells."""
+        first = np.array(self.first) / frame.strides
+        own, cells = Box.between(first, first + self.distances.shape[2:]), frame.cells(box)
+        if self.is_reduced or cells.within(own) != cells:
+            return None
+        known: Floats = self.distances[cells.seen_from(own).trailing]
+        return known
 
     def on_face(self, box: Box, grid: Grid, face: Face) -> Floats:
         """The distances at a face of a block's cells, without that axis.

@@ -43,7 +43,7 @@ class Guide:
     overview: Overview
 
     def measure(self, position: Position, frame: Frame, box: Box, winners: Shorts, measures: Floats) -> None:
-        """Fill in a block's distances. Paths start from its own strokes, and from the overview at its cuts."""
+        """Fill in a block's distances. Unless they are known, paths start from its strokes and from its cuts."""
         device, grid, strokes = position.device, position.grid, box.own(self.strokes)
         probabilities, distances = measures[:PROBABILITIES], measures[PROBABILITIES:]
         beyond = {face: self.overview.on_face(box, grid, face) for face in box.cuts(frame.whole)}
@@ -53,6 +53,9 @@ class Guide:
             marks += [(far[_CHANGES].argmin(axis=0), cells.take(end, axis)) for (axis, end), far in beyond.items()]
             labels, places = (np.concatenate(column, axis=None) for column in zip(*marks, strict=True))
             parts.rule_out(device, probabilities, parts.marked(labels, places, len(self.declared)), self.declared)
+        if (known := self.overview.of_cells(frame, box)) is not None:
+            distances[...] = device.xp.asarray(known)
+            return
         position.start(distances, strokes, self.intent.surrounding, frame.border_in(box))
         for (axis, end), far in beyond.items():
             face = distances[(slice(None),) * (2 + axis) + (end,)]

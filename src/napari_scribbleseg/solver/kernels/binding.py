@@ -90,7 +90,7 @@ class Binder:
 def fingerprint(function: Any) -> str:
     """Text that changes when the function, anything that it calls or a constant that they use changes."""
     code = function.__code__
-    parts = [code.co_code.hex(), repr(code.co_consts), repr(code.co_names)]
+    parts = [function.__module__, code.co_code.hex(), repr(code.co_consts), repr(code.co_names)]
     for name in _global_names(function):
         value = function.__globals__[name]
         if not inspect.ismodule(value):
