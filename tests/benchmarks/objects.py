@@ -70,10 +70,9 @@ def objects_by_method(case):
 def counts(cases):
     rows = {}
     for name in SETS:
-        for case, path in zip(read_set(cases / name), sorted((cases / name).glob("*.npz")), strict=True):
-            truth = np.load(path)["objects"]
+        for case in read_set(cases / name):
             for method, found in objects_by_method(case):
-                rows.setdefault(method, {}).setdefault(name, []).append(scores(found, truth))
+                rows.setdefault(method, {}).setdefault(name, []).append(scores(found, case.objects))
     heading("", *(f"{name}: {score}" for name in SETS for score in ("count error", "F1")))
     for method, by_set in rows.items():
         means = np.ravel([np.mean(by_set[name], axis=0) for name in SETS])

@@ -1,9 +1,10 @@
 """How far one object at a time and the suggested strokes get an annotator.
 
-python tests/benchmarks/workbench.py CASES [cells objects suggestions]
+python tests/benchmarks/workbench.py CASES [cells objects speed suggestions]
 """
 
 import argparse
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,9 +13,10 @@ from peers import grow_cut
 from scipy import ndimage as ndi
 from single_objects import KINDS, STYLES, dice_of, objects_of, painted
 from skimage import measure, segmentation
-from timing import heading, row
+from timing import best_of, heading, row
 
 from napari_scribbleseg.solver import Segmenter, segment
+from napari_scribbleseg.solver.one_object import segment_object
 from napari_scribbleseg.solver.suggestions import suggest_strokes
 
 STROKE_REACH = 8
@@ -29,12 +31,12 @@ def watershed(case):
     return segmentation.watershed(sum(ndi.gaussian_gradient_magnitude(c, sigma) for c in channels), case.scribbles)
 
 
-def object_scores(objects, count, styles):
-    """The mean Dice of `segment_object`, `segment`, GrowCut and the watershed."""
+def object_scores(objects, count, styles, peers):
+    """The mean Dice of `segment_object`, `segment` and the peers."""
     rng, scores = np.random.default_rng(2), []
     for case in (case for style in styles for case in painted(objects, count, style, rng)):
         whole = segment(case.image, case.scribbles, **case.geometry, device="cpu").labels
-        scores.append([dice_of(case, labels) for labels in (None, whole, grow_cut(case), watershed(case))])
+        scores.append([dice_of(case, labels) for labels in (None, whole, *(peer(case) for peer in peers))])
     return [f"{score:.3f}" for score in np.mean(scores, axis=0)]
 
 
@@ -42,13 +44,27 @@ def cells(root):
     heading("neurons-tem, mean Dice", "`segment_object`", "`segment`", "GrowCut", "watershed")
     found = objects_of(root, "neurons-tem")
     for style in STYLES:
-        row(style, *object_scores(found, CELLS, [style]))
+        row(style, *object_scores(found, CELLS, [style], [grow_cut, watershed]))
 
 
 def objects(root):
-    heading("all styles, mean Dice", "`segment_object`", "`segment`", "GrowCut", "watershed")
+    heading("all styles, mean Dice", "`segment_object`", "`segment`", "watershed")
     for name in list(KINDS)[1:]:
-        row(name, *object_scores(objects_of(root, name), OTHER_OBJECTS, STYLES))
+        row(name, *object_scores(objects_of(root, name), OTHER_OBJECTS, STYLES, [watershed]))
+
+
+def speed(_root):
+    heading("a noisy ball", "radius", "pixels solved", "ms")
+    for shape, radius in ((2048, 2048), 40), ((2048, 2048), 300), ((300, 512, 512), 20), ((300, 512, 512), 50):
+        image, scribbles = np.zeros((2, *shape), np.uint8)
+        near = tuple(slice(length // 2 - 2 * radius, length // 2 + 2 * radius) for length in shape)
+        inside = sum(axis**2 for axis in np.ogrid[(slice(-2 * radius, 2 * radius),) * len(shape)]) < radius**2
+        image[near] = 100 + 50 * inside + np.random.default_rng(0).integers(40, size=inside.shape)
+        plane, middle = scribbles[near][(2 * radius,) * (len(shape) - 2)], 2 * radius
+        plane[middle - 1 : middle + 2, middle - radius // 2 : middle + radius // 2] = 2
+        plane[radius - 12 : radius - 9, radius : 3 * radius] = 1
+        seconds, result = best_of(partial(segment_object, image, scribbles, device="cpu"))
+        row("x".join(map(str, shape)), radius, f"{np.count_nonzero(result.labels):,}", f"{1000 * seconds:.0f}")
 
 
 def with_stroke_at(case, scribbles, place):
@@ -95,7 +111,7 @@ def suggestions(root):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (cells, objects, suggestions)}
+    parts = {part.__name__: part for part in (cells, objects, speed, suggestions)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", type=Path)
     parser.add_argument("parts", nargs="*")
