@@ -77,7 +77,7 @@ def memory(monkeypatch):
 )
 def test_what_cannot_fit_in_the_free_memory_is_refused_with_the_way_out(memory, method):
     image, scribbles, _ = two_balls((100, 100))
-    memory.available = 40 * image.size
+    memory.available = 20 * image.size
     with pytest.raises(ValueError, match=r"GiB are free.*mask.*`segment_volume` or `scribbleseg run`"):
         method(image, scribbles, device="cpu")
     memory.available = 400 * image.size
