@@ -308,6 +308,7 @@ def test_teach_on_two_images_and_apply_to_every_frame_of_a_third(user, viewer, t
         layer.visible = False
     user.open(tmp_path / "movie.tif")
     user.choose_file(spreading.apply_button, tmp_path / "cells.scribblemodel")
+    user.dock.scroll_area.ensureWidgetVisible(spreading.native)
     user.photograph("models")
     assert_same_regions(viewer.layers["movie labels"].data, cells[2:])
     user.choose_file(user.dock.finishing_panel.export_button, tmp_path / "labels.tif")
