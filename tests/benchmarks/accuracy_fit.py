@@ -66,8 +66,7 @@ class Sample:
         for term in terms:
             alone = np.zeros_like(WEIGHTS.final)
             alone[term] = 1
-            fitted = self.learner.weigh(self.strokes, self.evidence, Weights(first, alone))
-            costs = fitted.apply(self.learner.image, (0, 0, 0), Control()).costs
+            costs = self.learner.weigh(self.strokes, self.evidence, Weights(first, alone)).costs
             self.terms[:, term] = costs.reshape(len(costs), -1)[:, self.pixels]
 
     def soft_dice(self, table):

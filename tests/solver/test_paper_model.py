@@ -1,5 +1,4 @@
 import math
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -44,7 +43,7 @@ def test_densities_are_the_plain_sum_over_stroke_pixels(shape, channels, spacing
         colours, scribbles, spacing, settings.color_width, settings.position_width, settings.conditional
     )
     _, firsts = np.unique(scribbles[scribbles > 0], return_index=True)
-    costs = model.apply(image, (0, 0, 0), Control()).costs.reshape(plain.shape)[np.argsort(np.argsort(firsts))]
+    costs = model.apply(image, Control()).costs.reshape(plain.shape)[np.argsort(np.argsort(firsts))]
     highest = plain[:, scribbles > 0].max()
     np.testing.assert_allclose(costs / DATA_WEIGHT, -np.log(np.maximum(plain, DENSITY_RANGE * highest)), atol=0.011)
 
@@ -52,15 +51,8 @@ def test_densities_are_the_plain_sum_over_stroke_pixels(shape, channels, spacing
 def test_edge_weights_fall_with_the_gradient():
     colours, _, image, model = fitted((30, 37), 3, (2, 1), Settings.paper())
     squares = sum((matrix @ colours.reshape(-1, 3) / 255) ** 2 for matrix in oracles.differences((30, 37), (2, 1)))
-    weights = model.apply(image, (0, 0, 0), Control()).edge_weights
+    weights = model.apply(image, Control()).edge_weights
     np.testing.assert_allclose(weights.ravel(), np.exp(-5 * np.sqrt(squares.sum(axis=1))), rtol=1e-4)
-
-
-def test_a_block_without_strokes_gets_the_costs_that_it_has_in_the_whole():
-    _, _, image, model = fitted((7, 20, 40), 2, (3, 1, 1), Settings.paper())
-    block = replace(image, channels=image.channels[:, 2:6, 5:, 23:].copy())
-    whole = model.apply(image, (0, 0, 0), Control()).costs
-    np.testing.assert_allclose(model.apply(block, (2, 5, 23), Control()).costs, whole[:, 2:6, 5:, 23:], atol=1e-4)
 
 
 def test_position_tells_apart_objects_of_one_colour():

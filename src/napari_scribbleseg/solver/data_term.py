@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from napari_scribbleseg.solver.control import Control
-from napari_scribbleseg.solver.image import Image
 from napari_scribbleseg.solver.kernels.lanes import Floats
 from napari_scribbleseg.solver.settings import Meaning, Settings
 from napari_scribbleseg.solver.strokes import Strokes
@@ -28,15 +27,8 @@ class DataTerm:
     """By label id, what the model took the strokes to mean."""
 
 
-class Model(Protocol):
-    """All that was learned from the strokes and the whole image."""
-
-    def apply(self, block: Image, origin: tuple[int, ...], control: Control) -> DataTerm:
-        """The data term of the block whose first pixel is at `origin` in the whole image."""
-
-
 class Learner(Protocol):
     """Made from an `Image`. Keeps what the image alone decides."""
 
-    def fit(self, strokes: Strokes, settings: Settings, control: Control) -> Model:
-        """Learn from the strokes."""
+    def data_term(self, strokes: Strokes, settings: Settings, control: Control) -> DataTerm:
+        """Learn from the strokes, and give the costs of the whole image."""

@@ -48,8 +48,7 @@ class _Memory:
             self.latest = None
             if settings.model not in self.learners:
                 self.learners[settings.model] = self.kinds[settings.model](self.image)
-            model = self.learners[settings.model].fit(strokes, settings, control.part(0, 0.3))
-            self.latest = strokes, settings, model.apply(self.image, (0, 0, 0), control.part(0.3, 1))
+            self.latest = strokes, settings, self.learners[settings.model].data_term(strokes, settings, control)
         return self.latest[2]
 
 

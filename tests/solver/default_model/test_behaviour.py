@@ -1,18 +1,10 @@
 """What an annotator may count on, shown on generated images."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from scipy import ndimage as ndi
 
 from napari_scribbleseg.solver import Settings, segment
-from napari_scribbleseg.solver.control import Control
-from napari_scribbleseg.solver.default_model.model import DefaultLearner
-from napari_scribbleseg.solver.image import Image
-from napari_scribbleseg.solver.kernels.cpu import Cpu
-from napari_scribbleseg.solver.region import Region
-from napari_scribbleseg.solver.strokes import Strokes
 from phantoms import two_balls
 
 
@@ -100,14 +92,3 @@ def test_errors_lie_where_confidence_is_low():
     wrong = result.labels != truth
     assert wrong.sum() > 20
     assert np.mean(result.confidence[wrong] <= np.quantile(result.confidence, 0.1)) > 0.8
-
-
-def test_a_block_gets_the_costs_that_it_has_in_the_whole_image():
-    array, scribbles, _ = hard_balls((30, 40, 60))
-    region = Region.of(array.shape, None, None)
-    image = Image.read(Cpu(), array, None, region)
-    model = DefaultLearner(image).fit(Strokes.read(scribbles, region), Settings(), Control())
-    whole = model.apply(image, (0, 0, 0), Control())
-    block = model.apply(replace(image, channels=image.channels[:, 5:, 8:, 11:].copy()), (5, 8, 11), Control())
-    np.testing.assert_allclose(block.costs[:, 3:, 3:, 3:], whole.costs[:, 8:, 11:, 14:], atol=1e-4)
-    np.testing.assert_allclose(block.edge_weights[3:, 3:, 3:], whole.edge_weights[8:, 11:, 14:], atol=1e-5)

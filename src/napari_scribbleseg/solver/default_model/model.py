@@ -1,7 +1,6 @@
 """The default model's parts, put together for an image in memory."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 from napari_scribbleseg.solver.control import Control
 from napari_scribbleseg.solver.data_term import DataTerm
@@ -40,8 +39,8 @@ class DefaultLearner:
         self.detail = Detail.of(smoothed, self.palette)
         self.position = Position.of(self.features, self.palette.strengths)
 
-    def fit(self, strokes: Strokes, settings: Settings, control: Control) -> "DefaultModel":
-        """See `Learner.fit`."""
+    def data_term(self, strokes: Strokes, settings: Settings, control: Control) -> DataTerm:
+        """See `Learner.data_term`."""
         evidence = self.evidence(strokes, settings.meanings, control.part(0, 0.8))
         control.report(0.8)
         return self.weigh(strokes, evidence, WEIGHTS)
@@ -70,27 +69,9 @@ class DefaultLearner:
         self.position.measure(blended, distances)
         return Evidence(device, measures, label_terms(label_sums(device, blended)), intent)
 
-    def weigh(self, strokes: Strokes, evidence: Evidence, weights: Weights) -> "DefaultModel":
+    def weigh(self, strokes: Strokes, evidence: Evidence, weights: Weights) -> DataTerm:
         """The rest of fitting."""
         meanings = dict(sorted(zip(strokes.ids.tolist(), evidence.intent.meanings, strict=True)))
         local_colours = LocalColours.of(evidence, self.grid, self.features.colours, weights)
-        return DefaultModel(self, local_colours, evidence.intent.smoothness, meanings)
-
-
-@dataclass(frozen=True, eq=False)
-class DefaultModel:
-    """Smooth maps of the whole image, which each block's own pixels then refine."""
-
-    learner: DefaultLearner
-    local_colours: LocalColours
-    smoothness: float
-    meanings: Mapping[int, Meaning]
-
-    def apply(self, block: Image, origin: tuple[int, ...], control: Control) -> DataTerm:
-        """See `Model.apply`. Within three pixels of a cut through the image, the block is smoothed a little amiss."""
-        control.report(0)
-        detail, palette = self.learner.detail, self.learner.palette
-        if block is not self.learner.image:
-            detail = Detail.of(filtered(block, palette, Grid.of(block))[1], palette, detail.edge_scale)
-        costs = self.local_colours.costs(block.device, detail.colours, origin)
-        return DataTerm(costs, detail.edge_weights, self.smoothness, SHARPNESS, meanings=self.meanings)
+        costs = local_colours.costs(self.image.device, self.detail.colours, (0, 0, 0))
+        return DataTerm(costs, self.detail.edge_weights, evidence.intent.smoothness, SHARPNESS, meanings=meanings)

@@ -1,6 +1,6 @@
 """The default model's costs, with those between the object and its background found anew."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -17,25 +17,14 @@ from napari_scribbleseg.solver.strokes import Strokes
 _SMOOTHNESS = 8.0
 
 
-@dataclass(frozen=True, eq=False)
-class ObjectModel:
-    """The data term of the one box that it was fitted on."""
-
-    term: DataTerm
-
-    def apply(self, block: Image, origin: tuple[int, ...], control: Control) -> DataTerm:
-        """See `Model.apply`. The block must be the whole box."""
-        return self.term
-
-
 class ObjectLearner:
     """Guesses the object in rounds, each of which learns its colour and its rim's from the guess before."""
 
     def __init__(self, image: Image, background: int) -> None:
         self._default, self._background = DefaultLearner(image), background
 
-    def fit(self, strokes: Strokes, settings: Settings, control: Control) -> ObjectModel:
-        """See `Learner.fit`."""
+    def data_term(self, strokes: Strokes, settings: Settings, control: Control) -> DataTerm:
+        """See `Learner.data_term`."""
         device, (*cell_networks, pixel_network) = self._default.image.device, networks()
         scene, default = self.scene(strokes, control.part(0, 0.4))
         guess = scene.first_guess
@@ -47,11 +36,11 @@ class ObjectLearner:
         # The default model still shares the object out among its parts.
         costs -= costs[device.xp.asarray(np.flatnonzero(~is_background))].min(axis=0)
         costs[int(is_background.argmax())] = odds / SHARPNESS
-        return ObjectModel(replace(default, smoothness=_SMOOTHNESS))
+        return replace(default, smoothness=_SMOOTHNESS)
 
     def scene(self, strokes: Strokes, control: Control) -> tuple[Scene, DataTerm]:
         """The part of fitting that the networks do not touch, and the default model's answer."""
         learner = self._default
-        evidence = learner.evidence(strokes, dict.fromkeys(strokes.ids.tolist(), "object"), control.part(0, 0.5))
-        default = learner.weigh(strokes, evidence, WEIGHTS).apply(learner.image, (0, 0, 0), control.part(0.5, 1))
+        evidence = learner.evidence(strokes, dict.fromkeys(strokes.ids.tolist(), "object"), control.part(0, 0.8))
+        default = learner.weigh(strokes, evidence, WEIGHTS)
         return Scene.of(learner, strokes, strokes.ids != self._background, evidence, default), default

@@ -32,6 +32,10 @@ class PaperLearner:
 
     image: Image
 
+    def data_term(self, strokes: Strokes, settings: Settings, control: Control) -> DataTerm:
+        """See `Learner.data_term`."""
+        return self.fit(strokes, settings, control.part(0, 0.3)).apply(self.image, control.part(0.3, 1))
+
     def fit(self, strokes: Strokes, settings: Settings, control: Control) -> "PaperModel":
         """Collect the stroke pixels, and find the highest density, which lies on one of them."""
         image, device = self.image, self.image.device
@@ -66,16 +70,16 @@ class PaperModel:
     places: PointTrees
     floor: float = DENSITY_RANGE
 
-    def apply(self, block: Image, origin: tuple[int, ...], control: Control) -> DataTerm:
-        """See `Model.apply`."""
-        device, xp, (count, *shape) = block.device, block.device.xp, block.channels.shape
-        colours = _colours(xp, block.channels.reshape(count, -1), self.factors, self.settings)
-        places = xp.indices(shape, np.float32).reshape(3, -1) + xp.array(origin, np.float32)[:, None]
-        pixels = xp.concatenate([colours, places * xp.array(block.spacing, np.float32)[:, None]])
-        distances = nearest_distances(device, self.places, tuple(shape), origin, block.spacing)
+    def apply(self, image: Image, control: Control) -> DataTerm:
+        """The costs of the image that it was fitted on."""
+        device, xp, (count, *shape) = image.device, image.device.xp, image.channels.shape
+        colours = _colours(xp, image.channels.reshape(count, -1), self.factors, self.settings)
+        places = xp.indices(shape, np.float32).reshape(3, -1)
+        pixels = xp.concatenate([colours, places * xp.array(image.spacing, np.float32)[:, None]])
+        distances = nearest_distances(device, self.places, tuple(shape), image.spacing)
         densities = self.densities(device, pixels, distances.reshape(len(distances), -1), control)
         costs = -DATA_WEIGHT * xp.log(xp.maximum(densities, self.floor))
-        weights = xp.exp(-self.settings.edge_strength * gradient_magnitude(block, self.factors))
+        weights = xp.exp(-self.settings.edge_strength * gradient_magnitude(image, self.factors))
         return DataTerm(costs.reshape(distances.shape), weights, smoothness=1.0, sharpness=1 / DATA_WEIGHT)
 
     def densities(self, device: Device, pixels: Floats, distances: Floats, control: Control) -> Floats:

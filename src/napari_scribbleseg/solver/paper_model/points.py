@@ -100,12 +100,10 @@ def point_distance(points: Floats, at: int, first: Pack, second: Pack, third: Pa
     return a * a + b * b + c * c
 
 
-def nearest_distances(
-    device: Device, trees: PointTrees, shape: tuple[int, ...], origin: tuple[int, ...], spacing: tuple[float, ...]
-) -> Floats:
-    """By label, the distance from each pixel of a block to the nearest point. The points may lie outside it."""
+def nearest_distances(device: Device, trees: PointTrees, shape: tuple[int, ...], spacing: tuple[float, ...]) -> Floats:
+    """By label, the distance from each pixel to the nearest point."""
     distances = device.empty(len(trees.starts) - 1, *shape)
-    device.run(_nearest, len(distances) * shape[0] * shape[1], *trees.arguments, *shape, *origin, *spacing, distances)
+    device.run(_nearest, len(distances) * shape[0] * shape[1], *trees.arguments, *shape, *spacing, distances)
     return distances
 
 
@@ -120,18 +118,15 @@ def _nearest(
     depth: int,
     height: int,
     width: int,
-    first_z: int,
-    first_y: int,
-    first_x: int,
     step_z: float,
     step_y: float,
     step_x: float,
     distances: Floats,
 ) -> None:
     label = item // (depth * height)
-    z, y = (first_z + item // height % depth) * step_z, (first_y + item % height) * step_y
+    z, y = item // height % depth * step_z, item % height * step_y
     for column in range(lane, width, STRIDE):
-        x = counting(first_x + column) * step_x
+        x = counting(column) * step_x
         best = 1e30
         for trunk in range(starts[label], starts[label + 1]):
             best = minimum(
