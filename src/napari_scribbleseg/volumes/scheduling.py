@@ -87,18 +87,19 @@ class Scheduler:
 
         # The model rides in the graph. Scattered data would be lost with a worker.
         with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1GB"}):
-            futures = self.client.get(dict(graph), keys, sync=False)
+            pending = set(self.client.get(dict(graph), keys, sync=False))
         try:
-            arrivals = as_completed(futures, loop=self.client.loop)
+            arrivals = as_completed(pending, loop=self.client.loop)
             while not arrivals.is_empty():
                 with arrivals.thread_condition:
                     arrivals.thread_condition.wait_for(arrivals.has_ready, _POLL)
                 for future in arrivals.next_batch(block=False):
                     receive(future.key, future.result())
+                    pending.remove(future)
                 idle()
         finally:
             with suppress(OSError, RuntimeError):  # The scheduler is gone, and its tasks with it.
-                self.client.cancel(futures)
+                self.client.cancel(list(pending))
 
 
 @contextmanager
