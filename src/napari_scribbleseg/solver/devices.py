@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import cache
-from typing import Literal, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -13,7 +13,6 @@ from napari_scribbleseg.solver.potts.descent import minimise
 from napari_scribbleseg.solver.potts.problem import FREE, Problem
 from napari_scribbleseg.solver.potts.rounding import rounded
 
-DeviceName = Literal["auto", "cpu", "cuda"]
 T = TypeVar("T")
 
 _CPU = Cpu()
