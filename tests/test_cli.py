@@ -5,6 +5,7 @@ from pathlib import Path
 import imageio.v3 as iio
 import numpy as np
 import pytest
+import tifffile
 from scipy import ndimage
 from typer.testing import CliRunner
 
@@ -22,6 +23,7 @@ from napari_scribbleseg import (
     write_labels,
 )
 from napari_scribbleseg.cli import app
+from napari_scribbleseg.io.picture import ImageSource
 from napari_scribbleseg.io.statements import StaysAway
 from phantoms import two_balls
 
@@ -142,6 +144,7 @@ def test_a_hard_rule_that_the_strokes_break_shows_in_the_exit_code(painted):
         ("run image.tif strokes.tif -o missing/out.tif", 1, "does not exist"),
         ("run image.tif strokes.tif -o out.tif --spacing 1", 2, "for each of Y, X"),
         ("run image.tif strokes.tif -o out.tif --scheduler nonsense://", 1, "No dask scheduler"),
+        ("run image.tif strokes.tif -o out.tif --alike 2 --object 2", 2, "also given"),
         ("teach image.tif -o model", 2, "scribbles after each image"),
         ("apply image.tif image.tif -o out", 1, "Cannot load 'image.tif'"),
     ],
@@ -162,3 +165,14 @@ def test_apply_reports_a_bad_file_and_labels_the_rest(painted):
     assert "missing.tif: No such file" in done.stderr
     assert "1 of 2 images" in done.stderr
     assert np.mean(read_labels(done.stdout.strip())[0] + 1 != painted[1]) < 0.02
+
+
+def test_a_project_chooses_the_series_that_it_was_painted_on(painted):
+    picture = read_image("image.tif")
+    with tifffile.TiffWriter("two.tif") as file:
+        file.write(np.roll(picture.channels[0], 15, 1).astype(np.uint16))
+        file.write(picture.channels[0])
+    project = Project(geometry=picture.geometry, scribbles=SparseLabels.of(painted[0]), images=(ImageSource(series=1),))
+    save_project("work.scribbleseg", project)
+    assert command("run two.tif work.scribbleseg -o out.tif").exit_code == 0
+    assert np.mean(read_labels("out.tif")[0] + 1 != painted[1]) < 0.02

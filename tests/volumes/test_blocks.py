@@ -1,6 +1,7 @@
 """Blocks against the whole solve, and against phantoms."""
 
 import math
+from dataclasses import replace
 
 import dask.array as da
 import numpy as np
@@ -23,7 +24,11 @@ from napari_scribbleseg import (
     segment_volume,
 )
 from napari_scribbleseg.solver import devices
+from napari_scribbleseg.solver.footprint import Footprint
+from napari_scribbleseg.solver.strokes import Strokes
 from napari_scribbleseg.volumes import fitting
+from napari_scribbleseg.volumes.scene import windows_of
+from napari_scribbleseg.volumes.source import Source
 from phantoms import Counted, spots, two_balls
 
 
@@ -200,6 +205,7 @@ def test_a_preview_of_a_huge_volume_reads_little_and_fits_once():
         ({"scribbles": np.ones((60, 71), int)}, r"\(60, 71\).*\(60, 70\)"),
         ({"scribbles": np.zeros((60, 70), int)}, "no strokes"),
         ({"scribbles": np.ones((60, 70), int)}, "Only one label"),
+        ({"scribbles": np.arange(4200).reshape(60, 70), "block_shape": (30, 30)}, "4,199 labels"),
         ({"image": Counted(np.zeros((1, 1, 1)), (10**5,) * 3)}, "the limit is"),
     ],
 )
@@ -232,3 +238,30 @@ def test_blocks_need_nothing_that_a_gpu_lacks(tmp_path, monkeypatch):
         np.mean(segment_volume(image, scribbles, tmp_path / "b.tif", **keywords, device="cuda").labels != expected)
         < 0.002
     )
+
+
+def test_changed_channels_of_an_opened_picture_count(tmp_path, out):
+    image, scribbles, truth = two_balls()
+    zarr.create_array(tmp_path / "image.zarr", data=np.roll(image, 15, 1))
+    opened = open_image(tmp_path / "image.zarr")
+    moved = replace(opened, channels=da.roll(opened.channels, -15, 2))
+    assert np.mean(segment_volume(moved, scribbles, out).labels[:] != truth) < 0.02
+
+
+def test_an_image_that_is_solved_whole_tells_its_progress(out):
+    reports = []
+    segment_volume(*two_balls()[:2], out, progress=reports.append)
+    assert reports == sorted(reports)
+    assert len({done for done in reports if 0.2 < done < 0.9}) > 2
+
+
+def test_the_windows_of_many_labels_far_apart_keep_to_the_budget():
+    source = Source.of(Counted(np.zeros((1, 1), np.uint8), (40_000, 40_000)), None, None)
+    places = (1000 * np.arange(40)[:, None] + np.arange(500)).ravel()
+    strokes, footprint = (
+        Strokes.at(np.array([0 * places, places, places]), places // 1000 + 1),
+        Footprint.of(source, 40),
+    )
+    windows = list(windows_of(source, strokes, footprint, 2**29))
+    assert sum(window.box.size for window in windows) * footprint.lesson <= 2**28
+    assert {label for window in windows for label in window.taught.labels} == set(range(40))

@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +23,11 @@ from napari_scribbleseg import (
     save_model,
     teach,
 )
-from phantoms import spots, two_balls
+from napari_scribbleseg.volumes import batches
+from napari_scribbleseg.volumes.scene import spots_of
+from napari_scribbleseg.volumes.source import Source
+from phantoms import Counted, spots, two_balls
+from sample_files import write_ome_zarr, write_series
 
 VERSION_1 = Path(__file__).with_name("version_1.scribblemodel")
 OTHER, _, TRUTH = spots((150, 170), seed=5)
@@ -145,3 +150,45 @@ def test_one_bad_file_does_not_stop_a_batch_and_the_same_call_resumes(model, tmp
     assert all(path.stat().st_mtime_ns == then for path, then in written.items())
     assert set(failures(overwrite=True)) == {"b/2.tiff"}
     assert errors(read_labels(out / "b" / "1_labels.tif")[0][::-1] + 1) < 0.1
+
+
+def test_odd_folders_give_each_image_once(model, tmp_path):
+    screen = tmp_path / "screen"
+    (screen / "notes").mkdir(parents=True)
+    (screen / "notes" / "layout.csv").write_text("well,dose")
+    tifffile.imwrite(write_series(screen / "scan", OTHER[None]) / "thumbnail.tif", OTHER)
+    (screen / "scan" / "again").symlink_to(screen)
+    reported = []
+    outcomes = apply_to_files(model, screen, tmp_path / "out", report=reported.append)
+    assert [(outcome.image.name, outcome.error) for outcome in outcomes] == [("scan", None), ("thumbnail.tif", None)]
+    assert sorted(reported) == outcomes
+
+
+def test_labels_inside_an_image_do_not_count_as_a_change_of_it(model, tmp_path):
+    image = write_ome_zarr(tmp_path / "a.ome.zarr", OTHER, "yx", version="0.5")
+    for _ in range(2):
+        assert apply_to_files(model, image, image / "labels")[0].error is None
+
+
+def test_another_image_of_the_same_name_size_and_age_is_not_taken_for_done(model, tmp_path):
+    failures = []
+    for name, pixels in ("a", OTHER), ("b", OTHER[::-1]):
+        (tmp_path / name).mkdir()
+        tifffile.imwrite(path := tmp_path / name / "1.tif", pixels)
+        os.utime(path, (0, 0))
+        failures.append(apply_to_files(model, path, tmp_path / "out")[0].error)
+    assert failures[0] is None
+    assert "exists" in failures[1]
+
+
+def test_an_error_of_any_kind_stays_with_its_file(model, tmp_path, monkeypatch):
+    monkeypatch.setattr(batches, "open_image", lambda path: {}[path.name])
+    for name in "1.tif", "2.tif":
+        (tmp_path / name).touch()
+    assert ["KeyError" in outcome.error for outcome in apply_to_files(model, tmp_path, tmp_path / "out")] == [True] * 2
+
+
+def test_the_sample_of_an_image_with_many_channels_is_small():
+    image = Counted(np.zeros((1, 1, 1, 1), np.float32), (60, 200, 200, 200))
+    spots_of(Source.of(image, None, 0))
+    assert 0 < 4 * image.read <= 2**27

@@ -5,6 +5,8 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
+from functools import partial
+from itertools import count
 from threading import Event
 
 import dask.array as da
@@ -12,11 +14,15 @@ import numpy as np
 import psutil
 import pytest
 import tifffile
+import zarr
 from distributed import Client, LocalCluster
 
-from napari_scribbleseg import Cancelled, Rule, Settings, read_labels, save_rules, segment_volume
+from napari_scribbleseg import Cancelled, Rule, Settings, open_image, read_labels, save_rules, segment_volume
+from napari_scribbleseg.solver.control import Control
 from napari_scribbleseg.volumes.job import Job
+from napari_scribbleseg.volumes.scheduling import connected
 from phantoms import spots
+from sample_files import write_ome_zarr
 
 IMAGE, SCRIBBLES, _ = spots((330, 420), count=30, noise=20)
 SCRIBBLES[2:4, 2:9] = 3
@@ -52,14 +58,18 @@ def contents(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
-def test_a_cancelled_run_looks_unfinished_and_resumes_with_the_blocks_that_are_left(begun, out, expected, monkeypatch):
+@pytest.mark.parametrize("overwrite", [False, True])
+def test_a_cancelled_run_looks_unfinished_and_resumes_with_the_blocks_that_are_left(
+    begun, out, expected, monkeypatch, overwrite
+):
     shutil.copytree(begun, out)
     with pytest.raises(ValueError, match="unfinished"):
         read_labels(out)
     done, solved, label = len(receipts(out)), [], Job.label
-    (out / "0" / "c" / "0" / "0").write_bytes(b"lost in a power cut")
+    y, x = map(int, receipts(out)[0].name.split("-")[2:])
+    (out / "0" / "c" / str(y // 55) / str(x // 70)).write_bytes(b"lost in a power cut")
     monkeypatch.setattr(Job, "label", lambda job, block: solved.append(block) or label(job, block))
-    segment_volume(IMAGE, SCRIBBLES, out, **KEYWORDS)
+    segment_volume(IMAGE, SCRIBBLES, out, **KEYWORDS, overwrite=overwrite)
     assert 1 < len(solved) == BLOCKS - done + 1 < BLOCKS / 2
     np.testing.assert_array_equal(read_labels(out)[0], expected)
 
@@ -157,3 +167,94 @@ def test_a_cluster_gives_the_same_labels_even_when_a_worker_is_killed(out, expec
         result = segment_volume(*lazy, out, **KEYWORDS, scheduler=cluster.scheduler_address, progress=kill_one)
     assert not victims
     np.testing.assert_array_equal(result.labels[:], expected)
+
+
+def test_a_scheduler_that_goes_away_is_explained():
+    reports = count()
+    with (
+        LocalCluster(n_workers=0, processes=False, dashboard_address="127.0.0.1:0") as cluster,
+        connected(cluster.scheduler_address, None) as scheduler,
+        pytest.raises(ConnectionError, match="is gone"),
+    ):
+        scheduler.map(abs, [1], 1, Control(lambda _: next(reports) == 1 and cluster.close()))
+
+
+def test_an_interrupt_stops_the_tasks_that_are_running():
+    began, stopped = Event(), []
+
+    def work(item):
+        if item:
+            began.wait(20)
+            raise KeyboardInterrupt
+        began.set()
+        stopped.append(any(time.sleep(0.01) or scheduler.stop.is_set() for _ in range(2000)))
+
+    with connected(None, None) as scheduler, pytest.raises(KeyboardInterrupt):
+        scheduler.map(work, [0, 1], 2, Control())
+    assert stopped == [True]
+
+
+def test_a_task_of_a_stopped_run_cannot_write_into_its_successor(out, monkeypatch):
+    (image, scribbles, _), late = spots((60, 60)), []
+
+    def stop_midway(job, block):
+        late.append(partial(job.output.write, block, *job.label(block)))
+        raise Cancelled
+
+    monkeypatch.setattr(Job, "complete", stop_midway)
+    for strokes in scribbles, 2 * scribbles:
+        with pytest.raises(Cancelled):
+            segment_volume(image, strokes, out, overwrite=True)
+    with pytest.raises(BlockingIOError, match="changed during the run"):
+        late[0]()
+    assert not receipts(out)
+
+
+def test_resuming_with_less_memory_names_the_way_out(out):
+    with pytest.raises(Cancelled):
+        segment_volume(
+            IMAGE,
+            SCRIBBLES,
+            out,
+            memory="1GiB",
+            cancel=(stop := Event()),
+            progress=lambda _: out.exists() and stop.set(),
+        )
+    with pytest.raises(ValueError, match=r"begun with 1\.00 GiB"):
+        segment_volume(IMAGE, SCRIBBLES, out, memory="2MB")
+
+
+@pytest.mark.parametrize("opened", [str, zarr.open_array, da.from_zarr])
+def test_an_image_that_vanishes_is_not_read_as_zeros(tmp_path, out, opened):
+    zarr.create_array(path := tmp_path / "image.zarr", data=IMAGE)
+    with pytest.raises(FileNotFoundError, match="is gone"):
+        segment_volume(opened(path), SCRIBBLES, out, progress=lambda _: shutil.rmtree(path, ignore_errors=True))
+
+
+def test_a_damaged_chunk_stops_a_run_which_resumes_once_it_is_mended(tmp_path, out):
+    image, scribbles, truth = spots((60, 60))
+    zarr.create_array(path := tmp_path / "image.zarr", data=np.tile(image, 8), chunks=(60, 60))
+    chunk, scribbles = path / "c" / "0" / "7", np.pad(scribbles, ((0, 0), (0, 420)))
+    sound = chunk.read_bytes()
+    chunk.write_bytes(sound[:99])
+    with pytest.raises(ValueError, match="damaged"):
+        segment_volume(path, scribbles, out, block_shape=(60, 160))
+    with pytest.raises(ValueError, match="unfinished"):
+        read_labels(out)
+    chunk.write_bytes(sound)
+    assert np.mean(segment_volume(path, scribbles, out, block_shape=(60, 160)).labels[:] != np.tile(truth, 8)) < 0.03
+
+
+def test_labels_inside_an_image_are_listed_there_while_they_are_finished(tmp_path):
+    (pixels, scribbles, _), stop = spots((60, 60)), Event()
+    image = write_ome_zarr(tmp_path / "new.ome.zarr", pixels, "yx", version="0.5")
+    first, second = (segment_volume(image, scribbles, image / "labels" / name).path for name in ("cells", "more.zarr"))
+    assert open_image(image).label_images == (first, second)
+    with pytest.raises(Cancelled):
+        segment_volume(
+            image, scribbles, first, overwrite=True, cancel=stop, progress=lambda done: done > 0.5 and stop.set()
+        )
+    assert open_image(image).label_images == (second,)
+    older = write_ome_zarr(tmp_path / "old.ome.zarr", pixels, "yx", version="0.4")
+    with pytest.raises(ValueError, match="Write beside it"):
+        segment_volume(older, scribbles, older / "labels" / "cells")

@@ -27,13 +27,15 @@ class Painted:
     rules: AnyRules = ()
 
     @classmethod
-    def open(cls, image: Path, scribbles: Path, series: int, spacing: str | None) -> "Painted":
+    def open(cls, image: Path, scribbles: Path, series: int | None, spacing: str | None) -> "Painted":
         """No pixel is read that can stay in its file."""
+        project = load_project(scribbles) if scribbles.name.lower().endswith(PROJECT_SUFFIX) else None
+        if series is None:
+            series = project.images[0].series if project and project.images else 0
         picture = open_image(image, series=series)
         for note in picture.notes:
             say(note)
-        if scribbles.name.lower().endswith(PROJECT_SUFFIX):
-            project = load_project(scribbles)
+        if project is not None:
             picture.geometry.require_shape(project.scribbles, "project's strokes")
             painted = set(project.scribbles.labels.tolist())
             found = cls(
@@ -57,6 +59,8 @@ class Painted:
         **settings: float | None,
     ) -> dict[str, Any]:
         """For `segment_volume` or `teach`. Options that are given take the place of the project's."""
+        if both := set(alike or ()) & set(single or ()):
+            raise typer.BadParameter(f"The label {min(both)} is also given as --alike.", param_hint="--object")
         meanings = {
             **self.settings.meanings,
             **dict.fromkeys(alike or (), "alike"),

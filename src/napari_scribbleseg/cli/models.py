@@ -1,12 +1,15 @@
 """`scribbleseg teach` and `scribbleseg apply`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from napari_scribbleseg.cli import options
-from napari_scribbleseg.cli.reporting import FAILED, UNCONVERGED, explained, progress_bar, say
+from napari_scribbleseg.cli.reporting import FAILED, UNCONVERGED, explained, progress_bar, say, show
+
+if TYPE_CHECKING:
+    from napari_scribbleseg.volumes.batches import Outcome
 
 
 def teach(
@@ -26,18 +29,18 @@ def teach(
     smoothness: options.Smoothness = None,
     tolerance: options.Tolerance = None,
     spacing: options.Spacing = None,
-    series: options.Series = 0,
+    series: options.Series = None,
 ) -> None:
     """Teach a model from the scribbles on one image or several."""
     from napari_scribbleseg.cli.inputs import Painted
     from napari_scribbleseg.io.model_file import save_model
     from napari_scribbleseg.volumes import teaching
-    from napari_scribbleseg.volumes.running import check_apart
+    from napari_scribbleseg.volumes.paths import check_apart
 
     if len(pairs) % 2:
         raise typer.BadParameter("Give the scribbles after each image.", param_hint="IMAGE SCRIBBLES")
     with explained():
-        check_apart(output, pairs)
+        check_apart(output, [*pairs, rules])
         if output.exists() and not overwrite:
             raise FileExistsError(f"'{output}' exists. Write elsewhere, or ask to overwrite it.")
         examples = [Painted.open(*pair, series, spacing) for pair in zip(pairs[::2], pairs[1::2], strict=True)]
@@ -82,15 +85,18 @@ def apply(
                 scheduler=scheduler,
                 overwrite=overwrite,
                 device=device.value,
+                report=_report,
                 progress=progress,
             )
-    for outcome in outcomes:
-        unconverged = [] if outcome.converged else ["The labels break a hard rule or miss the tolerance."]
-        for message in filter(None, [*outcome.notes, *unconverged, outcome.error]):
-            say(f"{outcome.image}: {message}")
-        if outcome.error is None:
-            typer.echo(outcome.output)
     failures = sum(outcome.error is not None for outcome in outcomes)
     say(f"{len(outcomes) - failures:,} of {len(outcomes):,} images are labelled.")
     if failures or not all(outcome.converged for outcome in outcomes):
         raise typer.Exit(FAILED if failures else UNCONVERGED)
+
+
+def _report(outcome: "Outcome") -> None:
+    unconverged = [] if outcome.converged else ["The labels break a hard rule or miss the tolerance."]
+    for message in filter(None, [*outcome.notes, *unconverged, outcome.error]):
+        say(f"{outcome.image}: {message}")
+    if outcome.error is None:
+        show(outcome.output)

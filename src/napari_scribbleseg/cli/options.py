@@ -40,7 +40,12 @@ Rules = Annotated[Path | None, typer.Option(exists=True, dir_okay=False, help="A
 Spacing = Annotated[
     str | None, typer.Option(metavar="Z,Y,X", help="The size of a pixel, in the place of what the file states.")
 ]
-Series = Annotated[int, typer.Option(help="Which image of a file or DICOM folder that holds several, from 0.")]
+Series = Annotated[
+    int | None,
+    typer.Option(
+        help="Which image of a file or DICOM folder that holds several, from 0.", show_default="the project's, or 0"
+    ),
+]
 Memory = Annotated[
     str | None,
     typer.Option(
@@ -51,7 +56,7 @@ Scheduler = Annotated[
     str | None,
     typer.Option(metavar="ADDRESS", help="A dask scheduler, whose workers see the same files.", show_default="threads"),
 ]
-Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace what is there, finished or not.")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace what is there.")]
 OnDevice = Annotated[Device, typer.Option(help="Where to solve. auto takes a GPU if one works.")]
 
 

@@ -23,7 +23,7 @@ def run(
     smoothness: options.Smoothness = None,
     tolerance: options.Tolerance = None,
     spacing: options.Spacing = None,
-    series: options.Series = 0,
+    series: options.Series = None,
     block_shape: Annotated[
         str | None, typer.Option(metavar="Z,Y,X", help="The size of a block.", show_default="from the memory")
     ] = None,
@@ -31,7 +31,7 @@ def run(
 ) -> None:
     """Label an image of any size from its scribbles. After an interruption, the same command resumes."""
     from napari_scribbleseg.cli.inputs import Painted
-    from napari_scribbleseg.volumes.running import check_apart
+    from napari_scribbleseg.volumes.paths import check_apart
     from napari_scribbleseg.volumes.whole import segment_volume
 
     sides = None if block_shape is None else options.numbers(block_shape, int, "--block-shape")

@@ -23,12 +23,10 @@ from napari_scribbleseg.solver.region import Region
 from napari_scribbleseg.solver.result import Result
 from napari_scribbleseg.solver.rules.terms import Terms
 from napari_scribbleseg.solver.strokes import Strokes
+from napari_scribbleseg.volumes.destination import Destination
 from napari_scribbleseg.volumes.job import Job
-from napari_scribbleseg.volumes.output import claimed
-from napari_scribbleseg.volumes.plan import Plan
-from napari_scribbleseg.volumes.running import Destination, VolumeResult, run
+from napari_scribbleseg.volumes.running import VolumeResult, started
 from napari_scribbleseg.volumes.scene import spots_of
-from napari_scribbleseg.volumes.scheduling import connected
 from napari_scribbleseg.volumes.source import Source, kind_of
 
 
@@ -82,19 +80,15 @@ def apply_to_volume(
         As for `segment_volume`.
     """
     control, (source, order) = Control(progress, cancel), _matched(model, image, spacing, channel_axis, device)
-    destination = Destination.of(output, source.geometry, overwrite, [image])
+    destination = Destination.of(output, source.geometry, [image])
     terms = Terms.of(order.rules, model.order, order.region)
-    with claimed(destination.path), connected(scheduler) as runner:
-        destination.check_free()
-        memories = destination.memories(memory)
-        footprint = Footprint.of(source, len(model.order), bool(terms))
-        plan = Plan.of(order.region, terms, footprint, memories[0], block_shape)
-        workers, times = plan.workers(memories[1]), range(source.frame_count)
-        levels = runner.map(partial(_levels, model, source), times, workers, control.part(0, 0.05))
+    with started(destination, memory, scheduler, control, overwrite=overwrite) as run:
+        plan = run.plan(order.region, terms, Footprint.of(source, len(model.order), bool(terms)), block_shape)
+        workers, times = plan.workers(run.allowed_memory), range(source.frame_count)
+        levels = run.scheduler.map(partial(_levels, model, source), times, workers, control.part(0, 0.05))
         labellers = {time: _labeller(model, source, levels[time]) for time in times}
-        job = Job(source, plan, order, labellers, model.background, destination.output, runner.in_tasks(control))
-        identity = {"model": model_text(model), "image": levels}
-        return run(job, destination, identity, memories, model.names, runner, control.part(0.05, 1))
+        job = Job(source, plan, order, labellers, model.background, destination.output)
+        return run.complete(job, {"model": model_text(model), "image": levels}, model.names, control.part(0.05, 1))
 
 
 def _matched(

@@ -1,8 +1,7 @@
 """Labels many files by one model."""
 
-import hashlib
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
@@ -13,16 +12,18 @@ from dask.system import CPU_COUNT
 
 from napari_scribbleseg.io.atomic import replacing
 from napari_scribbleseg.io.exports import WRITABLE_SUFFIXES
+from napari_scribbleseg.io.formats.dicom_slices import is_dicom_file
 from napari_scribbleseg.io.images import format_of, open_image
 from napari_scribbleseg.io.model_file import model_text
 from napari_scribbleseg.solver.blockwise.taught import TaughtModel
-from napari_scribbleseg.solver.control import Control
+from napari_scribbleseg.solver.control import Cancelled, Control
 from napari_scribbleseg.solver.devices import check_device
 from napari_scribbleseg.volumes.applying import apply_to_volume
+from napari_scribbleseg.volumes.destination import ZARR_SUFFIX
 from napari_scribbleseg.volumes.failures import MENDABLE, in_words
 from napari_scribbleseg.volumes.footprint import ENOUGH, checked_memory
 from napari_scribbleseg.volumes.output import claimed, is_taken
-from napari_scribbleseg.volumes.running import ZARR_SUFFIX
+from napari_scribbleseg.volumes.running import digest
 from napari_scribbleseg.volumes.scheduling import connected
 
 _JOURNAL = ".scribbleseg-journal"
@@ -53,6 +54,7 @@ def apply_to_files(
     scheduler: Any = None,
     overwrite: bool = False,
     device: str = "auto",
+    report: Callable[[Outcome], object] = lambda _: None,
     progress: Callable[[float], object] | None = None,
     cancel: Event | None = None,
 ) -> list[Outcome]:
@@ -68,29 +70,33 @@ def apply_to_files(
         It gets ``<name>_labels`` for each image, in the subfolders that tell the images apart.
     suffix
         The format of the labels, as for `segment_volume`. By default it follows each image's.
+    report
+        Called with each outcome as soon as it is known.
     model, memory, scheduler, overwrite, device, progress, cancel
         As for `apply_to_volume`.
     """
     check_device(device)
     control, target, limit = Control(progress, cancel), Path(folder).resolve(), checked_memory(memory)
     given = [images] if isinstance(images, str | PathLike) else images
-    tasks = _named([found for path in given for found in _found(Path(os.path.abspath(path)), target)], target, suffix)  # noqa: PTH100
+    found = [image for path in given for image in _found(Path(os.path.abspath(path)), target)]  # noqa: PTH100
+    tasks = _named(found, target, suffix)
     workers = max(min(limit // ENOUGH, CPU_COUNT, len(tasks)), 1)
     (target / _JOURNAL).mkdir(parents=True, exist_ok=True)
-    with claimed(target / _JOURNAL / "batch"), connected(scheduler) as runner:
+    with claimed(target / _JOURNAL / "batch"), connected(scheduler, cancel) as runner:
         keywords = {"memory": limit // workers, "overwrite": overwrite, "device": device}
-        batch = _Batch(model, _digest(model_text(model)), target / _JOURNAL, keywords)
+        batch = _Batch(model, digest(model_text(model)), target / _JOURNAL, keywords)
         if len(tasks) == 1:  # Then its blocks are the tasks.
             more = {"scheduler": runner.client, "progress": progress, "cancel": cancel}
-            return [replace(batch, keywords=keywords | more).label(tasks[0])]
-        batch = replace(batch, keywords=keywords | {"cancel": runner.in_tasks(control).cancel})
-        return runner.map(batch.label, tasks, workers, control)
+            report(outcome := replace(batch, keywords=keywords | more).label(tasks[0]))
+            return [outcome]
+        batch = replace(batch, keywords=keywords | {"cancel": runner.stop})
+        return runner.map(batch.label, tasks, workers, control, watch=report)
 
 
 @dataclass(frozen=True, eq=False)
 class _Batch:
     model: TaughtModel
-    digest: str
+    model_digest: str
     journal: Path
     """It holds, for each output, a digest of its inputs."""
     keywords: dict[str, Any]
@@ -102,11 +108,14 @@ class _Batch:
             return self._label(task)
         except MENDABLE as error:
             return task._replace(error=in_words(error))
+        except Cancelled:
+            raise
+        except Exception as error:  # An odd file may provoke any kind, and the rest must still be labelled.
+            return task._replace(error=f"It failed unexpectedly: {error!r}")
 
     def _label(self, task: Outcome) -> Outcome:
-        files = sorted(task.image.rglob("*")) if task.image.is_dir() else [task.image]
-        stamp = _digest(repr([self.digest, [(info.st_size, info.st_mtime_ns) for info in map(Path.stat, files)]]))
-        entry = self.journal / _digest(str(task.output.relative_to(self.journal.parent)))
+        stamp = self._stamp(task.image)
+        entry = self.journal / digest(str(task.output.relative_to(self.journal.parent)))
         noted = entry.read_text().split() if entry.exists() else []
         is_free, overwrite = not is_taken(task.output), self.keywords["overwrite"]
         if not is_free and not overwrite and noted[:1] == [stamp]:
@@ -120,20 +129,35 @@ class _Batch:
             self._note(entry, stamp if converged else f"{stamp} unconverged")
         return task._replace(converged=converged, notes=picture.notes)
 
+    def _stamp(self, image: Path) -> str:
+        """Labels that are written inside an image's folder do not change it."""
+        image, target = image.resolve(), self.journal.parent
+        outputs = {image / "labels", target} - {image, *image.parents}
+        files = [file for file in sorted(image.rglob("*")) if outputs.isdisjoint(file.parents) and file.is_file()]
+        states = [(info.st_size, info.st_mtime_ns) for info in map(Path.stat, files or [image])]
+        return digest([self.model_digest, str(image), states])
+
     def _note(self, entry: Path, text: str) -> None:
         with replacing(entry) as draft:
             draft.write_text(text)
 
 
-def _found(path: Path, target: Path) -> list[Path]:
-    """A folder stands for the images in it. One without any, but with other files, is taken as a DICOM series."""
-    if not path.is_dir() or format_of(path)[0] != "dicom":
-        return [path]
-    entries = [
-        entry for entry in sorted(path.iterdir()) if not entry.name.startswith(".") and entry.resolve() != target
-    ]
-    images = [entry for entry in entries if entry.is_dir() or format_of(entry)[0] != "dicom"]
-    return [found for entry in images for found in _found(entry, target)] if images or not entries else [path]
+def _found(path: Path, target: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
+    """A folder stands for the images in it, and for one more if it holds DICOM files. Links may run in circles."""
+    try:
+        is_folder = path.is_dir() and format_of(path)[0] == "dicom"
+        entries = [entry for entry in sorted(path.iterdir()) if not entry.name.startswith(".")] if is_folder else []
+        others = [entry for entry in entries if format_of(entry)[0] == "dicom" and entry.name != "DICOMDIR"]
+        is_image = not is_folder or any(map(is_dicom_file, others))
+    except OSError:  # Its outcome will say why.
+        yield path
+        return
+    if is_image:
+        yield path
+    above = (*above, path.resolve())
+    for entry in entries:
+        if (entry.is_dir() or format_of(entry)[0] != "dicom") and Path(os.path.realpath(entry)) not in (target, *above):
+            yield from _found(entry, target, above)
 
 
 def _named(images: list[Path], target: Path, suffix: str | None) -> list[Outcome]:
@@ -154,7 +178,3 @@ def _named(images: list[Path], target: Path, suffix: str | None) -> list[Outcome
         for image, output in outputs.items()
         if image.resolve() not in owners
     ]
-
-
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()[:24]

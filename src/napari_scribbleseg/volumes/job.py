@@ -1,7 +1,8 @@
 """What a worker does with one block."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -33,8 +34,7 @@ class Job:
     """By frame. The others stay 0."""
     background: int | None
     output: Output
-    control: Control
-    """It only cancels."""
+    control: Control = field(default_factory=Control)
 
     @property
     def blocks(self) -> list[Block]:
@@ -42,9 +42,14 @@ class Job:
         return [Block(time, box) for time in self.labellers for box in self.plan.whole.tiles(self.plan.sides)]
 
     @property
+    def label_ids(self) -> tuple[int, ...]:
+        """Of all frames, ascending."""
+        return tuple(sorted({label for own in self.labellers.values() for label in own.strokes.ids.tolist()}))
+
+    @cached_property
     def dtype(self) -> np.dtype[Any]:
         """The smallest that holds the labels."""
-        return np.min_scalar_type(max(int(own.strokes.ids.max()) for own in self.labellers.values()))
+        return np.min_scalar_type(self.label_ids[-1])
 
     def earlier(self, block: Block) -> list[Block]:
         """See `Plan.earlier`."""

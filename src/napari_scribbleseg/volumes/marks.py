@@ -2,6 +2,7 @@
 
 import math
 from os import PathLike
+from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
@@ -16,6 +17,7 @@ from napari_scribbleseg.io.images import open_labels
 from napari_scribbleseg.io.sparse import SparseLabels
 from napari_scribbleseg.solver.control import Control
 from napari_scribbleseg.solver.strokes import Strokes, check_whole_numbers
+from napari_scribbleseg.volumes.paths import check_present, paths_of
 from napari_scribbleseg.volumes.scheduling import Scheduler
 from napari_scribbleseg.volumes.source import Source, finest
 
@@ -59,13 +61,14 @@ def _listed(scribbles: SparseLabels) -> Marks:
 
 def _scanned(scribbles: Any, scheduler: Scheduler, control: Control) -> Marks:
     check_whole_numbers(np.dtype(scribbles.dtype))
+    paths = paths_of(scribbles)
     if not isinstance(scribbles, da.Array):
         scheduler = Scheduler() if isinstance(scribbles, np.ndarray) else scheduler
         scribbles = da.from_array(_Unowned(scribbles), chunks=_SCANNED_AT_ONCE, name=False)
     name, graph, found = f"scribbleseg-strokes-{uuid4().hex}", dict(scribbles.__dask_graph__()), []
     chunks = zip(flatten(scribbles.__dask_keys__()), slices_from_chunks(scribbles.chunks), strict=True)
     for number, (chunk, index) in enumerate(chunks):
-        place = DataNode(None, ([side.start for side in index], scribbles.shape))
+        place = DataNode(None, ([side.start for side in index], scribbles.shape, paths))
         graph[name, number] = Task((name, number), _marks_in, TaskRef(chunk), place)
 
     def count(marks: Marks) -> None:
@@ -89,8 +92,9 @@ class _Unowned:
         return self._array[index]
 
 
-def _marks_in(chunk: Any, place: tuple[list[int], tuple[int, ...]]) -> Marks:
-    (start, shape), values = place, np.asarray(chunk)
+def _marks_in(chunk: Any, place: tuple[list[int], tuple[int, ...], list[Path]]) -> Marks:
+    (start, shape, paths), values = place, np.asarray(chunk)
+    check_present(paths)
     _check_count(count := int(np.count_nonzero(values)))
     within = np.unravel_index(np.flatnonzero(values != 0) if count else np.empty(0, np.intp), values.shape)
     return np.ravel_multi_index(tuple(np.add(within, np.array(start)[:, None])), shape), values[within]

@@ -4,7 +4,7 @@ import json
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -42,22 +42,33 @@ class Receipt(NamedTuple):
     converged: bool
 
 
+class Record(NamedTuple):
+    """What an unfinished run noted about itself."""
+
+    memory: int
+    inputs: Mapping[str, str]
+
+
 @dataclass(frozen=True, eq=False)
 class Output:
     """A Zarr group, which is marked as unfinished until `finish` gives it the attributes of an image."""
 
     path: Path
     geometry: Geometry
+    inputs: Mapping[str, str] = field(default_factory=dict)
+    """Of the run that writes it: a digest of each thing that decides the labels."""
 
-    def record(self) -> dict[str, Any] | None:
-        """What an unfinished run noted about itself."""
-        record = _attributes(self.path).get(UNFINISHED_KEY)
-        return record if isinstance(record, dict) else None
+    def record(self) -> Record | None:
+        """None unless a run is unfinished there."""
+        match attributes_of(self.path).get(UNFINISHED_KEY):
+            case {"memory": int(memory), "inputs": dict(inputs)}:
+                return Record(memory, inputs)
+        return None
 
-    def begin(self, record: Mapping[str, Any], sides: tuple[int, ...], dtype: np.dtype[Any]) -> None:
+    def begin(self, memory: int, sides: tuple[int, ...], dtype: np.dtype[Any]) -> None:
         """Start afresh. Whatever was there stops looking finished before any of it goes."""
         self.path.mkdir(exist_ok=True)
-        self._describe({UNFINISHED_KEY: True})
+        write_group(self.path, {UNFINISHED_KEY: True})
         for entry in self.path.iterdir():
             if entry.is_dir() and not entry.is_symlink():
                 shutil.rmtree(entry)
@@ -65,7 +76,7 @@ class Output:
                 entry.unlink()
         (self.path / _RECEIPTS).mkdir()
         self._create(0, [_divisor(side, self._chunk_side) for side in sides], dtype)
-        self._describe({UNFINISHED_KEY: record})
+        write_group(self.path, {UNFINISHED_KEY: Record(memory, self.inputs)._asdict()})
 
     def level(self, number: int, mode: Any = "r") -> Any:
         """One array of the pyramid."""
@@ -77,6 +88,9 @@ class Output:
 
     def write(self, block: Block, labels: NDArray[Any], receipt: Receipt) -> None:
         """Blocks share no chunk, so any number may be written at once."""
+        # A cluster lets the tasks of a stopped run go on, and by their end another may have taken its place.
+        if (record := self.record()) is None or record.inputs != self.inputs:
+            raise BlockingIOError(f"'{self.path}' was changed during the run. Start it again, or write elsewhere.")
         index = self._index(block)
         self._store(0, index, labels.reshape([side.stop - side.start for side in index]))
         with replacing(self._receipt(block)) as draft:
@@ -110,7 +124,7 @@ class Output:
 
     def finish(self, names: Mapping[int, str]) -> None:
         """In one step."""
-        self._describe(label_attributes(self.geometry, self.factors, names))
+        write_group(self.path, label_attributes(self.geometry, self.factors, names))
         shutil.rmtree(self.path / _RECEIPTS, ignore_errors=True)
 
     @property
@@ -158,11 +172,6 @@ class Output:
             overwrite=True,
         )
 
-    def _describe(self, attributes: Mapping[str, Any]) -> None:
-        """Not through zarr, which does not wait for the disk."""
-        with replacing(self.path / "zarr.json") as draft:
-            draft.write_text(json.dumps({"zarr_format": 3, "node_type": "group", "attributes": attributes}, indent=2))
-
 
 @contextmanager
 def claimed(path: Path) -> Iterator[None]:
@@ -191,16 +200,23 @@ def is_taken(path: Path) -> bool:
     if not path.is_dir():
         return path.exists()
     is_empty = all(entry.name.startswith(".scribbleseg-") for entry in path.iterdir())
-    return not is_empty and UNFINISHED_KEY not in _attributes(path)
+    return not is_empty and UNFINISHED_KEY not in attributes_of(path)
 
 
-def holds_labels(path: Path) -> bool:
-    """Whether it is an OME-Zarr label image, which is the only kind of folder that a run ever replaces."""
-    attributes = _attributes(path)
-    return "image-label" in attributes.get("ome", attributes)
+def write_group(path: Path, attributes: Mapping[str, Any]) -> None:
+    """Not through zarr, which does not wait for the disk."""
+    with replacing(path / "zarr.json") as draft:
+        draft.write_text(json.dumps({"zarr_format": 3, "node_type": "group", "attributes": attributes}, indent=2))
 
 
-def _attributes(path: Path) -> dict[str, Any]:
+def ome_attributes(path: Path) -> dict[str, Any]:
+    """Of any version."""
+    attributes = attributes_of(path)
+    return dict(attributes.get("ome", attributes))
+
+
+def attributes_of(path: Path) -> dict[str, Any]:
+    """Empty for anything but a Zarr group."""
     try:
         return zarr.open_group(path, mode="r").attrs.asdict()
     except (OSError, ValueError, TypeError):

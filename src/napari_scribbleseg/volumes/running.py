@@ -1,30 +1,30 @@
 """Takes a run from its first block to a finished output."""
 
 import hashlib
-import math
-import shutil
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from os import PathLike
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from dask.utils import format_bytes
 
-from napari_scribbleseg.io.exports import WRITABLE_SUFFIXES, write_labels
-from napari_scribbleseg.io.geometry import Geometry
 from napari_scribbleseg.io.numbering import class_names
 from napari_scribbleseg.solver.control import Control
+from napari_scribbleseg.solver.footprint import Footprint
+from napari_scribbleseg.solver.region import Region
 from napari_scribbleseg.solver.rules.rule import Rule
+from napari_scribbleseg.solver.rules.terms import Terms
+from napari_scribbleseg.volumes.destination import Destination
 from napari_scribbleseg.volumes.footprint import checked_memory, for_arrays
 from napari_scribbleseg.volumes.job import Job
-from napari_scribbleseg.volumes.output import Output, holds_labels, is_taken
-from napari_scribbleseg.volumes.scheduling import Scheduler
+from napari_scribbleseg.volumes.output import Block, Receipt, claimed
+from napari_scribbleseg.volumes.plan import Plan
+from napari_scribbleseg.volumes.scheduling import Scheduler, connected
 
-ZARR_SUFFIX = ".zarr"
-_COPIES = 3  # That writing a file may make of its labels.
 _LIGHT_WORKERS = 2
 
 
@@ -50,144 +50,133 @@ class VolumeResult:
         return self.levels[0]
 
 
+class _Solved(NamedTuple):
+    """The labels at full resolution, and for each block its receipt and its violations."""
+
+    labels: Any
+    receipts: list[Receipt]
+    violations: list[dict[Rule, int]]
+
+
 @dataclass(frozen=True, eq=False)
-class Destination:
-    """Where the labels go. Blocks for a format other than Zarr are gathered in a hidden folder beside it."""
+class Run:
+    """The only writer of a destination."""
 
-    path: Path
-    geometry: Geometry
+    destination: Destination
+    scheduler: Scheduler
     overwrite: bool
+    planned_memory: int
+    """It decides the blocks and the fit, so a resumed run takes it from its start."""
+    allowed_memory: int
 
-    @classmethod
-    def of(
-        cls, output: str | PathLike[str], geometry: Geometry, overwrite: bool, inputs: Iterable[Any]
-    ) -> "Destination":
-        """Refuse a name of no known format, and one that an input has or lies in."""
-        path = Path(output).resolve()
-        if not path.name.lower().endswith((ZARR_SUFFIX, *WRITABLE_SUFFIXES)):
+    def plan(
+        self, region: Region, terms: Terms | None, footprint: Footprint, block_shape: Sequence[int] | None
+    ) -> Plan:
+        """Refuse blocks that the memory does not hold."""
+        plan = Plan.of(region, terms, footprint, self.planned_memory, block_shape)
+        if self.planned_memory > self.allowed_memory and plan.need > for_arrays(self.allowed_memory):
             raise ValueError(
-                f"Cannot write '{output}'. Give a name that ends in .zarr, {', '.join(WRITABLE_SUFFIXES)}."
+                f"'{self.destination.path}' was begun with {format_bytes(self.planned_memory)} of memory. "
+                "Allow as much to finish it, write elsewhere, or ask to overwrite it."
             )
-        check_apart(path, inputs)
-        return cls(path, geometry, overwrite)
+        plan.workers(self.allowed_memory)
+        return plan
 
-    @property
-    def is_zarr(self) -> bool:
-        """Whether blocks are written in place."""
-        return self.path.name.lower().endswith(ZARR_SUFFIX)
-
-    @property
-    def output(self) -> Output:
-        """Where blocks are written."""
-        return Output(self.path if self.is_zarr else self.path.with_name(f".{self.path.name}.zarr"), self.geometry)
-
-    def check_free(self) -> None:
-        """Refuse to replace anything unasked, and a folder that holds no labels at all."""
-        if self.path.exists() and self.path.is_dir() != self.is_zarr:
-            raise FileExistsError(f"'{self.path}' exists, and is no output of this kind. Write elsewhere.")
-        if is_taken(self.path):
-            if self.is_zarr and not holds_labels(self.path):
-                raise FileExistsError(f"'{self.path}' exists, and holds something other than labels. Write elsewhere.")
-            if not self.overwrite:
-                raise FileExistsError(f"'{self.path}' exists. Write elsewhere, or ask to overwrite it.")
-
-    def memories(self, memory: int | str | None) -> tuple[int, int]:
-        """The limit to plan by, which a resumed run takes from its start, and the limit to work under."""
-        limit, record = checked_memory(memory), None if self.overwrite else self.output.record()
-        if not self.is_zarr and _COPIES * math.prod(self.geometry.shape) > max(for_arrays(limit), 2**28):
-            raise ValueError(
-                f"Labels of shape {self.geometry.shape} are too large to write as one file within "
-                f"{format_bytes(limit)}. Write them as .ome.zarr."
-            )
-        if record is None or not isinstance(record.get("memory"), int):
-            return limit, limit
-        return record["memory"], max(limit, record["memory"]) if memory is None else limit
-
-
-def run(
-    job: Job,
-    destination: Destination,
-    identity: Mapping[str, object],
-    memories: tuple[int, int],
-    names: Mapping[int, str],
-    scheduler: Scheduler,
-    control: Control,
-) -> VolumeResult:
-    """`identity` names all that decides the labels, so that a run resumes only what it began."""
-    output, blocks, workers = job.output, job.blocks, job.plan.workers(memories[1])
-    names = class_names(names, job.background)
-
-    def on_all(work: Callable[[Any], Any], items: Sequence[Any], start: float, end: float, **more: Any) -> list[Any]:
-        return scheduler.map(work, items, max(workers, more.pop("least", 1)), control.part(start, end), **more)
-
-    levels: list[Any]
-    if job.plan.is_whole and len(blocks) == 1 and not destination.is_zarr:
-        ((labels, receipt),) = on_all(job.label, blocks, 0, 1)
-        receipts, broken, levels = (
-            [receipt],
-            [job.violations(blocks[0], labels)],
-            [np.zeros(output.geometry.shape, job.dtype)],
+    def complete(
+        self, job: Job, identity: Mapping[str, object], names: Mapping[int, str], control: Control
+    ) -> VolumeResult:
+        """`identity` names all that decides the labels, so that a run resumes only what it began."""
+        destination, names = self.destination, class_names(names, job.background)
+        if destination.is_zarr or len(job.blocks) > 1:
+            solved = self._on_disk(job, identity, control.part(0, 0.97))
+        else:
+            solved = self._in_memory(job, control.part(0, 0.97))
+        if destination.is_zarr:
+            levels = [solved.labels, *self._coarser_levels(job, control.part(0.97, 1))]
+            job.output.finish(names)
+            destination.list_in_image(is_finished=True)
+        else:
+            levels = [np.asarray(solved.labels)]
+            destination.write_file(levels[0], names)
+        violations = sum(map(Counter, solved.violations), Counter[Rule]())
+        control.report(1)
+        return VolumeResult(
+            destination.path,
+            tuple(levels),
+            job.label_ids,
+            tuple(job.labellers),
+            job.plan.region.part(job.plan.sides).full_shape,
+            all(receipt.converged for receipt in solved.receipts) and not any(rule.is_hard for rule in violations),
+            dict(violations),
         )
-        levels[0].reshape(-1, *labels.shape)[blocks[0].time] = labels
-    else:
-        described = {
-            "image": (output.geometry, job.source.array.dtype, identity["image"]),
-            "block shape": job.plan.sides,
+
+    def _in_memory(self, job: Job, control: Control) -> _Solved:
+        (block,), ((labels, receipt),) = job.blocks, self._each_block(Job.label, job, control)
+        frames = np.zeros((job.source.frame_count, *labels.shape), labels.dtype)
+        frames[block.time] = labels
+        return _Solved(frames.reshape(job.source.geometry.shape), [receipt], [job.violations(block, labels)])
+
+    def _on_disk(self, job: Job, identity: Mapping[str, object], control: Control) -> _Solved:
+        image = job.source.geometry, job.source.array.dtype, identity["image"]
+        inputs = {
+            name: digest(own) for name, own in {**identity, "image": image, "block shape": job.plan.sides}.items()
         }
-        digests = {name: _digest(value) for name, value in {**identity, **described}.items()}
-        if (record := None if destination.overwrite else output.record()) is None:
-            output.begin({"memory": memories[0], "inputs": digests}, job.plan.sides, job.dtype)
-        elif changed := [name for name in digests if record.get("inputs", {}).get(name) != digests[name]]:
-            raise _changed(destination.path, changed[0])
-        elif not all(on_all(job.is_unchanged, blocks, 0, 0.02)):
-            raise _changed(destination.path, "image")
-        receipts = on_all(job.complete, blocks, 0.02, 0.95, after=job.earlier)
-        broken = on_all(job.audit, blocks if job.order.rules else [], 0.95, 0.97)
-        count = len(output.factors) if destination.is_zarr else 1
-        for level in range(1, count):
-            span = (1 - 0.03 / 2**half for half in (level - 1, level))
-            on_all(output.fill, output.prepare_level(level), *span, least=_LIGHT_WORKERS)
-        levels = [output.level(level) for level in range(count)]
-    if destination.is_zarr:
-        output.finish(names)
-    else:
-        levels = [np.asarray(levels[0])]
-        write_labels(destination.path, levels[0], output.geometry, names=names)
-        if output.record() is not None:
-            shutil.rmtree(output.path)
-    violations = sum(map(Counter, broken), Counter[Rule]())
-    control.report(1)
-    return VolumeResult(
-        destination.path,
-        tuple(levels),
-        tuple(sorted({int(label) for own in job.labellers.values() for label in own.strokes.ids})),
-        tuple(job.labellers),
-        job.plan.region.part(job.plan.sides).full_shape,
-        all(receipt.converged for receipt in receipts) and not any(rule.is_hard for rule in violations),
-        dict(violations),
-    )
+        job = replace(job, output=replace(job.output, inputs=inputs))
+        if not self._can_resume(job, control.part(0, 0.02)):
+            self.destination.list_in_image(is_finished=False)
+            job.output.begin(self.planned_memory, job.plan.sides, job.dtype)
+        receipts = self._each_block(Job.complete, job, control.part(0.02, 0.98), job.earlier)
+        violations = self._each_block(Job.audit, job, control.part(0.98, 1)) if job.order.rules else []
+        return _Solved(job.output.level(0), receipts, violations)
+
+    def _can_resume(self, job: Job, control: Control) -> bool:
+        """Also when asked to overwrite, so that the same call never throws away its own work."""
+        if (record := job.output.record()) is None:
+            return False
+        changed = [name for name, own in job.output.inputs.items() if record.inputs.get(name) != own]
+        if not changed and not all(self._each_block(Job.is_unchanged, job, control)):
+            changed = ["image"]
+        if changed and not self.overwrite:
+            raise ValueError(
+                f"'{self.destination.path}' was begun with other inputs: there is a change in the {changed[0]}. "
+                "Give the same ones to finish it, write elsewhere, or ask to overwrite it."
+            )
+        return not changed
+
+    def _coarser_levels(self, job: Job, control: Control) -> Iterator[Any]:
+        output, workers = job.output, max(job.plan.workers(self.allowed_memory), _LIGHT_WORKERS)
+        for level in range(1, len(output.factors)):
+            part = control.part(1 - 2 / 2**level, 1 - 1 / 2**level)
+            self.scheduler.map(output.fill, output.prepare_level(level), workers, part)
+            yield output.level(level)
+
+    def _each_block(
+        self,
+        step: Callable[[Job, Block], Any],
+        job: Job,
+        control: Control,
+        after: Callable[[Block], Sequence[Block]] = lambda _: (),
+    ) -> list[Any]:
+        if len(blocks := job.blocks) == 1 and self.scheduler.client is None:  # Then it can tell its own progress.
+            return [step(replace(job, control=control), blocks[0])]
+        work = partial(step, replace(job, control=Control(cancel=self.scheduler.stop)))
+        return self.scheduler.map(work, blocks, job.plan.workers(self.allowed_memory), control, after)
 
 
-def check_apart(output: Path, inputs: Iterable[Any]) -> None:
-    """Refuse an output that is one of the inputs, or holds one."""
-    for given in inputs:
-        if (place := _place_of(given)) is not None and Path(place).resolve().is_relative_to(output.resolve()):
-            raise ValueError(f"The output '{output}' would replace an input. Write elsewhere.")
+@contextmanager
+def started(
+    destination: Destination, memory: int | str | None, scheduler: Any, control: Control, *, overwrite: bool
+) -> Iterator[Run]:
+    """Claim the destination, and connect to the scheduler."""
+    planned = allowed = checked_memory(memory)
+    with claimed(destination.path), connected(scheduler, control.cancel) as runner:
+        destination.check_free(overwrite=overwrite)
+        destination.check_size(allowed)
+        if not overwrite and (record := destination.output.record()) is not None:
+            planned, allowed = record.memory, max(allowed, record.memory) if memory is None else allowed
+        yield Run(destination, runner, overwrite, planned, allowed)
 
 
-def _digest(value: object) -> str:
-    return hashlib.sha256(repr(value).encode()).hexdigest()[:16]
-
-
-def _changed(path: Path, name: str) -> ValueError:
-    return ValueError(
-        f"'{path}' was begun with other inputs: there is a change in the {name}. "
-        "Give the same ones to finish it, write elsewhere, or ask to overwrite it."
-    )
-
-
-def _place_of(given: Any) -> str | PathLike[str] | None:
-    """The path of a path, a `Picture` or a Zarr array."""
-    if isinstance(given, str | PathLike):
-        return given
-    return getattr(getattr(given, "source", None), "path", None) or getattr(getattr(given, "store", None), "root", None)
+def digest(value: object) -> str:
+    """Short, and the same in every process."""
+    return hashlib.sha256(repr(value).encode()).hexdigest()[:24]

@@ -27,6 +27,7 @@ _MOST_CELLS = 2**20
 _SAMPLES_IN_CELL = 4  # Along each axis, at least.
 _PIECE_PIXELS = 2**24
 _SPOT_SIDE, _SPOTS = 32, 128
+_SAMPLE_BYTES = 2**27
 
 
 def scene_of(source: Source, strokes: Strokes) -> Box:
@@ -41,30 +42,34 @@ def windows_of(source: Source, strokes: Strokes, footprint: Footprint, budget: f
     if scene.size * footprint.model <= budget:
         yield Window(scene, source.read(scene), scene.own(strokes), scene.own(strokes))
         return
-    region, spent, taken = source.region, 0.0, set()
-    sides = np.maximum(_TILE[len(region.axes) > 2] // np.array(region.spacing), 1).astype(np.intp)
-    while sides.max() > _SPOT_SIDE and 2 * footprint.model * _capped(sides + 2 * halo(region), scene) > budget:
-        sides = -(-sides // 2)
-    counts = -(-np.array(region.shape) // sides)
-    tiles = np.ravel_multi_index(tuple(strokes.positions // sides[:, None]), counts)
-    for turn, tile in enumerate(_in_turns(tiles, strokes.labels)):
-        if tile not in taken:
-            own = Box.around(strokes.positions[:, tiles == tile])
-            box = own.grown(halo(region), source.whole, strides_for(region.shape, region.spacing))
+    strides = strides_for(source.region.shape, source.region.spacing)
+    for sides, margins in _window_sizes(source, scene, footprint, budget):
+        spent, chosen = 0.0, []
+        for own, is_needed in _tiles_in_turn(strokes, sides, source.whole):
+            box = own.grown(margins, source.whole, strides)
+            if not is_needed and spent + box.size * footprint.lesson > budget / 2:
+                break
             spent += box.size * footprint.lesson
-            if spent > budget / 2 and turn >= len(strokes.ids):
-                return
-            taken.add(tile)
-            yield Window(box, source.read(box), box.own(strokes), box.own(strokes, own))
+            chosen.append((own, box))
+        if spent <= budget / 2:
+            break
+    for own, box in chosen:
+        yield Window(box, source.read(box), box.own(strokes), box.own(strokes, own))
 
 
 def spots_of(source: Source) -> list[Window]:
     """A sample of an image without strokes: all of it, or small boxes spread evenly through it."""
     whole, empty = source.whole, Strokes.at(np.empty((3, 0), np.intp), np.empty(0, np.uint8))
-    counts = -(-np.array(whole.shape) // _SPOT_SIDE)
-    starts = np.transpose(np.unravel_index(even_sample(int(counts.prod()), _SPOTS), counts)) * _SPOT_SIDE
-    spots = [Box.between(start, start + _SPOT_SIDE).within(whole) for start in starts]
-    return [Window(box, source.read(box), empty, empty) for box in ([whole] if whole.size <= _PIECE_PIXELS else spots)]
+    most = min(_PIECE_PIXELS, _SAMPLE_BYTES // (source.channels * np.dtype(source.array.dtype).itemsize))
+    if whole.size <= most:
+        return [Window(whole, source.read(whole), empty, empty)]
+    side = _SPOT_SIDE
+    while _SPOTS * side ** len(source.region.axes) > most:
+        side //= 2
+    counts = -(-np.array(whole.shape) // side)
+    starts = np.transpose(np.unravel_index(even_sample(int(counts.prod()), _SPOTS), counts)) * side
+    spots = [Box.between(start, start + side).within(whole) for start in starts]
+    return [Window(box, source.read(box), empty, empty) for box in spots]
 
 
 def reduction(frame: Frame, scene: Box, footprint: Footprint, budget: float) -> tuple[int, ...]:
@@ -109,16 +114,29 @@ def _margins(source: Source, strokes: Strokes) -> NDArray[np.intp]:
     return np.array([math.ceil(margin / step) for step in spacing])
 
 
-def _capped(sides: NDArray[np.intp], limit: Box) -> int:
-    return math.prod(np.minimum(sides, limit.shape).tolist())
+def _window_sizes(
+    source: Source, scene: Box, footprint: Footprint, budget: float
+) -> Iterator[tuple[NDArray[np.intp], NDArray[np.intp]]]:
+    """Ever smaller tiles that can be worked on within the budget, with their margins. Those shrink last."""
+    region, margins = source.region, halo(source.region)
+    sides = np.maximum(_TILE[len(region.axes) > 2] // np.array(region.spacing), 1).astype(np.intp)
+    while sides.max() > _SPOT_SIDE:
+        if 2 * footprint.model * np.minimum(sides + 2 * margins, scene.shape).prod() <= budget:
+            yield sides, margins
+        sides = -(-sides // 2)
+    yield sides, margins
+    yield sides, -(-margins // 2)
 
 
-def _in_turns(tiles: NDArray[np.intp], labels: NDArray[np.intp]) -> list[int]:
-    """Each label's fullest tile, then each one's second fullest, and so on."""
-    pairs, counts = np.unique(np.array([labels, tiles]), axis=1, return_counts=True)
+def _tiles_in_turn(strokes: Strokes, sides: NDArray[np.intp], whole: Box) -> Iterator[tuple[Box, bool]]:
+    """The box of the strokes in each label's fullest tile, which is needed, then in the second fullest, and so on."""
+    tiles = np.ravel_multi_index(tuple(strokes.positions // sides[:, None]), -(-np.array(whole.shape) // sides))
+    pairs, counts = np.unique(np.array([strokes.labels, tiles]), axis=1, return_counts=True)
     owners, ranked = pairs[:, np.lexsort([-counts, pairs[0]])]
     ranks = np.arange(len(owners)) - np.searchsorted(owners, owners)
-    return [int(tile) for tile in ranked[np.argsort(ranks, kind="stable")]]
+    needed = set(ranked[ranks == 0].tolist())
+    for tile in dict.fromkeys(ranked[np.argsort(ranks, kind="stable")].tolist()):
+        yield Box.around(strokes.positions[:, tiles == tile]), tile in needed
 
 
 def _steps(factors: NDArray[np.intp]) -> NDArray[np.intp]:

@@ -1,10 +1,10 @@
 """Runs task graphs on dask's threads, or on a cluster."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from threading import Lock, Semaphore
+from threading import Event, Lock, Semaphore
 from typing import Any
 from uuid import uuid4
 from weakref import WeakValueDictionary
@@ -22,15 +22,24 @@ _turns: WeakValueDictionary[str, Semaphore] = WeakValueDictionary()
 _turns_lock = Lock()
 
 
+class _Stop(Event):
+    """It is also set while the caller's event is."""
+
+    def __init__(self, cancel: Event | None) -> None:
+        super().__init__()
+        self._cancel = cancel
+
+    def is_set(self) -> bool:
+        return super().is_set() or (self._cancel is not None and self._cancel.is_set())
+
+
 @dataclass(frozen=True)
 class Scheduler:
-    """A `distributed.Client`, or None for threads."""
+    """Threads, unless it has a `distributed.Client`."""
 
     client: Any = None
-
-    def in_tasks(self, control: Control) -> Control:
-        """What lets a task stop early. An event does not reach another process."""
-        return Control(cancel=control.cancel if self.client is None else None)
+    stop: Event | None = None
+    """For tasks to end early, after a cancel, an error or Ctrl+C. None on a cluster, which no event reaches."""
 
     def map(
         self,
@@ -39,6 +48,7 @@ class Scheduler:
         workers: int,
         control: Control,
         after: Callable[[Any], Sequence[Any]] = lambda _: (),
+        watch: Callable[[Any], object] = lambda _: None,
     ) -> list[Any]:
         """The results of `work` on each item, at most `workers` at once in a process.
 
@@ -50,7 +60,7 @@ class Scheduler:
         for item, key in keys.items():
             earlier = [TaskRef(keys[other]) for other in after(item) if other in keys]
             graph[key] = Task(key, _in_turn, TaskRef(name), DataNode(None, (name, workers, item)), *earlier)
-        return self.get(graph, list(keys.values()), workers, control)
+        return self.get(graph, list(keys.values()), workers, control, watch)
 
     def get(
         self,
@@ -73,12 +83,23 @@ class Scheduler:
 
         control.report(0)
         if self.client is None:
-            # Leaving the pool waits for its tasks, so none writes after an error.
-            with ThreadPoolExecutor(workers, "scribbleseg-block") as pool:
-                threaded.get(graph, keys, pool=pool, callbacks=[(None, None, None, receive, None)])
+            self._on_threads(graph, keys, workers, receive)
         elif keys:
-            self._on_cluster(graph, keys, receive, lambda: control.report(len(done) / len(keys)))
+            with _losses_explained(self.client):
+                self._on_cluster(graph, keys, receive, lambda: control.report(len(done) / len(keys)))
         return list(results.values())
+
+    def _on_threads(
+        self, graph: Mapping[Any, Any], keys: list[Any], workers: int, receive: Callable[..., None]
+    ) -> None:
+        # Leaving the pool waits for its tasks, so none writes after an error.
+        with ThreadPoolExecutor(workers, "scribbleseg-block") as pool:
+            try:
+                threaded.get(graph, keys, pool=pool, callbacks=[(None, None, None, receive, None)])
+            except BaseException:
+                if self.stop is not None:
+                    self.stop.set()
+                raise
 
     def _on_cluster(
         self, graph: Mapping[Any, Any], keys: list[Any], receive: Callable[[Any, Any], None], idle: Callable[[], None]
@@ -103,10 +124,10 @@ class Scheduler:
 
 
 @contextmanager
-def connected(scheduler: Any) -> Iterator[Scheduler]:
+def connected(scheduler: Any, cancel: Event | None) -> Iterator[Scheduler]:
     """From None, a client, or an address, whose connection is closed afterwards."""
     if not isinstance(scheduler, str):
-        yield Scheduler(scheduler)
+        yield Scheduler(scheduler, _Stop(cancel) if scheduler is None else None)
         return
     try:
         from distributed import Client
@@ -120,6 +141,25 @@ def connected(scheduler: Any) -> Iterator[Scheduler]:
         ) from error
     with client:
         yield Scheduler(client)
+
+
+@contextmanager
+def _losses_explained(client: Any) -> Iterator[None]:
+    from distributed import KilledWorker
+
+    try:
+        yield
+    except KilledWorker as error:
+        raise ChildProcessError(
+            "One task has killed several workers, most often for lack of memory. Read their logs, and give a limit "
+            "on memory that is below theirs."
+        ) from error
+    except Exception as error:
+        if client.status == "running" and not isinstance(error, CancelledError):
+            raise
+        raise ConnectionError(
+            "The dask scheduler is gone, or has dropped the work. Start the same run again, and it goes on from here."
+        ) from error
 
 
 def _in_turn(work: Callable[[Any], Any], ticket: tuple[str, int, Any], *_earlier: Any) -> Any:

@@ -12,14 +12,9 @@ from napari_scribbleseg.io.geometry import Geometry
 from napari_scribbleseg.io.images import open_image
 from napari_scribbleseg.io.picture import Picture
 from napari_scribbleseg.solver.blockwise.boxes import Box
-from napari_scribbleseg.solver.image import (
-    checked_channel_axis,
-    checked_image,
-    guess_channel_axis,
-    read_channels,
-    spatial_shape,
-)
+from napari_scribbleseg.solver.image import channel_axis_of, checked_image, read_channels, spatial_shape
 from napari_scribbleseg.solver.region import Region, shape_of
+from napari_scribbleseg.volumes.paths import check_present, paths_of
 
 MOST_PIXELS = 2**43
 
@@ -45,14 +40,12 @@ class Source:
         if isinstance(image, Picture):
             if spacing is not None or channel_axis is not None:
                 raise ValueError("A file or a `Picture` has its own `spacing` and `channel_axis`. Leave them out.")
-            frame, array = image.geometry.frame, image.channels if image.stored is None else image.stored
+            frame, array = image.geometry.frame, _pixels_of(image)
             most = MOST_PIXELS // (image.geometry.shape[0] if image.geometry.has_time else 1)
             return cls(checked_image(array), 0, Region.of(frame.shape, frame.spacing, None, most), image.geometry)
         array = checked_image(image)
-        if channel_axis is not None:
-            channel_axis = checked_channel_axis(shape_of(array), channel_axis)
-        elif hasattr(scribbles := finest(scribbles), "shape"):
-            channel_axis = guess_channel_axis(shape_of(array), scribbles)
+        scribbles = finest(scribbles)
+        channel_axis = channel_axis_of(array, channel_axis, scribbles if hasattr(scribbles, "shape") else array)
         region = Region.of(spatial_shape(array, channel_axis), spacing, None, MOST_PIXELS)
         return cls(array, channel_axis, region, _geometry_of(region))
 
@@ -97,6 +90,7 @@ class Source:
         index = self.region.index(list(map(slice, *box, steps)))
         if self.geometry.has_time:
             index = (slice(self.time, self.time + 1), *index)
+        check_present(paths_of(self.array))
         pixels = read_channels(_Here(self.array), self.channel_axis, index)
         return pixels.reshape(self.channels, *map(len, map(range, *box, steps)))
 
@@ -123,6 +117,12 @@ def finest(levels: Any) -> Any:
     if is_pyramid and (len(levels) == 1 or shape_of(levels[0]) != shape_of(levels[1])):
         return levels[0]
     return levels
+
+
+def _pixels_of(picture: Picture) -> Any:
+    """What is stored reads faster, but it is stale once the channels were sliced, computed on or replaced."""
+    is_as_opened = picture.stored is not None and getattr(picture.channels, "name", "").startswith("array-")
+    return picture.stored if is_as_opened else picture.channels
 
 
 def _geometry_of(region: Region) -> Geometry:

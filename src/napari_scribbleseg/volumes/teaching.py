@@ -64,15 +64,14 @@ def teach(
     check_background(background, ids)
     rules = resolved(rules, ids, first.geometry.unit)
     Terms.of(rules, ids, first.region)
-    footprint, spots = Footprint.of(first, len(ids)), []
+    footprint = Footprint.of(first, len(ids))
     windows: list[list[Window]] = []
     for source, own in zip(sources, strokes, strict=True):
         control.report(0.1 + 0.2 * len(windows) / len(sources))
         windows.append(list(windows_of(source, own, footprint, budget / len(sources))))
-        spots.append(spots_of(source))
-    levels = typical_levels(spots, pooled_levels([window for own in windows for window in own]))
-    frames = [Frame(s.whole, s.region.spacing, own_levels(own, levels)) for s, own in zip(sources, spots, strict=True)]
-    del spots
+    # The spots are read twice, since those of many images would not fit in memory together.
+    levels = typical_levels(map(spots_of, sources), pooled_levels([window for own in windows for window in own]))
+    frames = [Frame(own.whole, own.region.spacing, own_levels(spots_of(own), levels)) for own in sources]
     study = Study.of(Cpu(), list(zip(frames, windows, strict=True)), control.part(0.3, 0.7))
     declared = [settings.meanings.get(label) for label in ids]
     alike = max(alike_share(study.marked_parts(frame, declared), declared) for frame in frames)

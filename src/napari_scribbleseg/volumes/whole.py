@@ -11,17 +11,16 @@ from napari_scribbleseg.solver.blockwise.labellers import BlockLabeller, Order, 
 from napari_scribbleseg.solver.control import Control
 from napari_scribbleseg.solver.devices import check_device
 from napari_scribbleseg.solver.footprint import Footprint
+from napari_scribbleseg.solver.labelling import check_size
 from napari_scribbleseg.solver.rules.terms import Terms
 from napari_scribbleseg.solver.settings import Settings
 from napari_scribbleseg.solver.strokes import check_two_labels
+from napari_scribbleseg.volumes.destination import Destination
 from napari_scribbleseg.volumes.fitting import checksum, fit
 from napari_scribbleseg.volumes.job import Job
 from napari_scribbleseg.volumes.marks import strokes_by_frame
 from napari_scribbleseg.volumes.orders import DEFAULTS, AnyRules, check_background, resolved
-from napari_scribbleseg.volumes.output import claimed
-from napari_scribbleseg.volumes.plan import Plan
-from napari_scribbleseg.volumes.running import Destination, VolumeResult, run
-from napari_scribbleseg.volumes.scheduling import connected
+from napari_scribbleseg.volumes.running import VolumeResult, started
 from napari_scribbleseg.volumes.source import Source
 
 
@@ -56,7 +55,8 @@ def segment_volume(
     scribbles
         A path, `SparseLabels`, an array or its levels. Of a time series, the frames with strokes are labelled.
     output
-        A name in ``.zarr`` gives OME-Zarr with a pyramid. Those of `write_labels` serve labels that fit in memory.
+        A name in ``.zarr`` gives OME-Zarr with a pyramid, and so does any in an OME-Zarr image's ``labels`` folder.
+        Those of `write_labels` serve labels that fit in memory.
     names
         Names for label ids.
     background
@@ -70,7 +70,7 @@ def segment_volume(
     scheduler
         The address or client of a `dask.distributed` cluster, whose workers see the same files. By default, threads.
     overwrite
-        Whether to replace labels that are there, finished or not.
+        Whether to replace labels that are there. Unfinished ones from the same inputs are still resumed.
     spacing, channel_axis, settings, device, progress, cancel
         As for `segment`.
 
@@ -85,20 +85,18 @@ def segment_volume(
     """
     check_device(device)
     control, source = Control(progress, cancel), Source.of(image, spacing, channel_axis, scribbles)
-    destination = Destination.of(output, source.geometry, overwrite, [image, scribbles])
-    with claimed(destination.path), connected(scheduler) as runner:
-        destination.check_free()
-        memories = destination.memories(memory)
-        frames = strokes_by_frame(scribbles, source, runner, control.part(0, 0.02))
+    destination = Destination.of(output, source.geometry, [image, scribbles])
+    with started(destination, memory, scheduler, control, overwrite=overwrite) as run:
+        frames = strokes_by_frame(scribbles, source, run.scheduler, control.part(0, 0.02))
         ids = np.unique([label for strokes in frames.values() for label in strokes.ids.tolist()])
         check_two_labels(ids)
+        check_size(len(ids), source.region.part((1, 1, 1)))
         check_background(background, ids.tolist())
         order = Order(source.region, settings, resolved(rules, ids.tolist(), source.geometry.unit), device)
         for time, strokes in frames.items():
             check_two_labels(strokes.ids, f" in frame {time}")
             terms = Terms.of(order.rules, strokes.ids.tolist(), source.region)
-        plan = Plan.of(source.region, terms, Footprint.of(source, len(ids), bool(terms)), memories[0], block_shape)
-        plan.workers(memories[1])
+        plan = run.plan(source.region, terms, Footprint.of(source, len(ids), bool(terms)), block_shape)
         labellers: dict[int, BlockLabeller | WholeLabeller] = {}
         read: list[int] = []
         for time, strokes in frames.items():
@@ -106,9 +104,9 @@ def segment_volume(
                 labellers[time] = WholeLabeller(strokes)
             else:
                 part = control.part(0.02, 0.1).part(len(read) / len(frames), (len(read) + 1) / len(frames))
-                labellers[time], pixels = fit(source.frame(time), strokes, settings, memories[0], part)
+                labellers[time], pixels = fit(source.frame(time), strokes, settings, run.planned_memory, part)
                 read.append(pixels)
         marks = {time: checksum([own.positions, own.ids[own.labels].astype(np.uint64)]) for time, own in frames.items()}
         identity = {"strokes": marks, "settings": (settings, background), "rules": order.rules, "image": read}
-        job = Job(source, plan, order, labellers, background, destination.output, runner.in_tasks(control))
-        return run(job, destination, identity, memories, names or {}, runner, control.part(0.1, 1))
+        job = Job(source, plan, order, labellers, background, destination.output)
+        return run.complete(job, identity, names or {}, control.part(0.1, 1))

@@ -1,6 +1,6 @@
 """The intensity scale of an image that a model was not taught on."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -29,7 +29,7 @@ def own_levels(spots: Sequence[Window], taught: Sequence[Level]) -> tuple[Level,
     return tuple(levels)
 
 
-def typical_levels(images: Sequence[Sequence[Window]], kept: Sequence[Level]) -> tuple[Level, ...]:
+def typical_levels(images: Iterable[Sequence[Window]], kept: Sequence[Level]) -> tuple[Level, ...]:
     """For each kept channel, the middle one of its ranges in the images, or the kept one if that is empty."""
     samples, levels = [pooled_sample(spots) for spots in images], []
     for level in kept:

@@ -16,6 +16,7 @@ from napari_scribbleseg.solver.default_model.appearance import Appearance
 from napari_scribbleseg.solver.default_model.colours import Palette
 from napari_scribbleseg.solver.default_model.detail import Detail, filtered
 from napari_scribbleseg.solver.default_model.evidence import MEASURES, PROBABILITIES, Evidence, blend
+from napari_scribbleseg.solver.default_model.features import Features
 from napari_scribbleseg.solver.default_model.grid import Grid
 from napari_scribbleseg.solver.default_model.intent import Intent
 from napari_scribbleseg.solver.default_model.local_colours import LocalColours
@@ -63,6 +64,17 @@ class Guide:
         position.measure(blend(device, probabilities), distances)
 
 
+@dataclass(eq=False)
+class _Looks:
+    """What is kept of a box's features."""
+
+    grid: Grid
+    colours: Floats
+    probabilities: Floats
+    winners: Shorts
+    position: Position | None
+
+
 @dataclass(frozen=True, eq=False)
 class Portable:
     """It lies on the host, so it can be saved or sent to another process."""
@@ -89,30 +101,41 @@ class Portable:
 
         Only the widest filters need all of that. The steps after them work in a box halfway between the two.
         """
-        image, labels = Image.scaled(device, pixels, frame.levels, frame.spacing), len(self.label_terms)
+        image = Image.scaled(device, pixels, frame.levels, frame.spacing)
         features, image = filtered(image, self.palette, Grid.over(image, frame.strides))
         image = replace(image, channels=_cropped(device, image.channels, inner.seen_from(outer)))
         control.report(0.4)
+
         middle = Box.between(*np.add(inner, outer) // 2).grown(0, outer, frame.strides)
-        cells = frame.cells(middle).seen_from(frame.cells(outer))
-        grid, colours = replace(features.grid, shape=cells.shape), _cropped(device, features.colours, cells)
-        probabilities = device.empty(PROBABILITIES, labels, *features.grid.shape)
-        winners = _cropped(device, self.appearance.judge(features, probabilities), cells)
-        position = guide and Position.of(features, self.palette.strengths, guide.path_scale)
-        del features
-        measures = device.empty(MEASURES if guide else PROBABILITIES, labels, *grid.shape)
-        measures[:PROBABILITIES] = probabilities[cells.trailing]
-        del probabilities
+        looks = self._looks(device, features, frame.cells(middle).seen_from(frame.cells(outer)), guide)
+        del features  # They would otherwise add to the peak of memory.
         control.report(0.6)
-        if guide and position:
-            position = replace(position, grid=grid, edge_steps=_cropped(device, position.edge_steps, cells))
-            guide.measure(position, frame, middle, winners, measures)
-        evidence = Evidence(device, measures, self.label_terms, guide.intent if guide else Intent.all_alike(labels))
+
+        evidence = self._evidence(device, looks, frame, middle, guide)
         control.report(0.8)
+
         detail = Detail.of(image, self.palette, self.edge_scale)
-        local_colours = LocalColours.of(evidence, grid, colours, WEIGHTS, self.colour_totals)
+        local_colours = LocalColours.of(evidence, looks.grid, looks.colours, WEIGHTS, self.colour_totals)
         costs = local_colours.costs(device, detail.colours, inner.seen_from(middle).start)
         return DataTerm(costs, detail.edge_weights, evidence.intent.smoothness, SHARPNESS)
+
+    def _looks(self, device: Device, features: Features, cells: Box, guide: Guide | None) -> _Looks:
+        """Judge all the features, and keep what lies in these cells."""
+        grid, position = replace(features.grid, shape=cells.shape), None
+        probabilities = device.empty(PROBABILITIES, len(self.label_terms), *features.grid.shape)
+        winners = _cropped(device, self.appearance.judge(features, probabilities), cells)
+        if guide:
+            position = Position.of(features, self.palette.strengths, guide.path_scale)
+            position = replace(position, grid=grid, edge_steps=_cropped(device, position.edge_steps, cells))
+        return _Looks(grid, _cropped(device, features.colours, cells), probabilities[cells.trailing], winners, position)
+
+    def _evidence(self, device: Device, looks: _Looks, frame: Frame, box: Box, guide: Guide | None) -> Evidence:
+        labels = len(self.label_terms)
+        measures = device.empty(MEASURES if guide else PROBABILITIES, labels, *looks.grid.shape)
+        measures[:PROBABILITIES], looks.probabilities = looks.probabilities, measures[:PROBABILITIES]  # Keeps one copy.
+        if guide and looks.position:
+            guide.measure(looks.position, frame, box, looks.winners, measures)
+        return Evidence(device, measures, self.label_terms, guide.intent if guide else Intent.all_alike(labels))
 
 
 def _cropped(device: Device, volumes: NDArray[Any], box: Box) -> NDArray[Any]:
