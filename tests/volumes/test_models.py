@@ -1,5 +1,6 @@
 """Teaching, applying and saving models."""
 
+import errno
 import json
 import math
 import os
@@ -166,8 +167,9 @@ def test_odd_folders_give_each_image_once(model, tmp_path):
 
 def test_labels_inside_an_image_do_not_count_as_a_change_of_it(model, tmp_path):
     image = write_ome_zarr(tmp_path / "a.ome.zarr", OTHER, "yx", version="0.5")
-    for _ in range(2):
-        assert apply_to_files(model, image, image / "labels")[0].error is None
+    series = write_series(tmp_path / "scan", OTHER[None])
+    for given, folder in [(image, image / "labels"), (series, series)] * 2:
+        assert apply_to_files(model, given, folder)[0].error is None
 
 
 def test_another_image_of_the_same_name_size_and_age_is_not_taken_for_done(model, tmp_path):
@@ -192,3 +194,18 @@ def test_the_sample_of_an_image_with_many_channels_is_small():
     image = Counted(np.zeros((1, 1, 1, 1), np.float32), (60, 200, 200, 200))
     spots_of(Source.of(image, None, 0))
     assert 0 < 4 * image.read <= 2**27
+
+
+def test_a_folder_that_may_not_be_read_does_not_stop_a_batch(model, tmp_path, monkeypatch):
+    (tmp_path / "locked").mkdir()
+    tifffile.imwrite(tmp_path / "open.tif", OTHER)
+    stat = Path.stat
+
+    def refusing(path, **keywords):
+        if path.parent == tmp_path / "locked":
+            raise PermissionError(errno.EACCES, "Permission denied")
+        return stat(path, **keywords)
+
+    monkeypatch.setattr(Path, "stat", refusing)
+    outcomes = apply_to_files(model, tmp_path, tmp_path / "out")
+    assert [(each.image.name, bool(each.error)) for each in outcomes] == [("locked", True), ("open.tif", False)]

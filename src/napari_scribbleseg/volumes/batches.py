@@ -78,7 +78,7 @@ def apply_to_files(
     check_device(device)
     control, target, limit = Control(progress, cancel), Path(folder).resolve(), checked_memory(memory)
     given = [images] if isinstance(images, str | PathLike) else images
-    found = [image for path in given for image in _found(Path(os.path.abspath(path)), target)]  # noqa: PTH100
+    found = [image for path in given for image in _found(Path(os.path.abspath(path)), (target,))]  # noqa: PTH100
     tasks = _named(found, target, suffix)
     workers = max(min(limit // ENOUGH, CPU_COUNT, len(tasks)), 1)
     (target / _JOURNAL).mkdir(parents=True, exist_ok=True)
@@ -132,8 +132,9 @@ class _Batch:
     def _stamp(self, image: Path) -> str:
         """Labels that are written inside an image's folder do not change it."""
         image, target = image.resolve(), self.journal.parent
-        outputs = {image / "labels", target} - {image, *image.parents}
+        outputs = {image / "labels", self.journal, target} - {image, *image.parents}
         files = [file for file in sorted(image.rglob("*")) if outputs.isdisjoint(file.parents) and file.is_file()]
+        files = [file for file in files if not file.name.lower().endswith(WRITABLE_SUFFIXES)]
         states = [(info.st_size, info.st_mtime_ns) for info in map(Path.stat, files or [image])]
         return digest([self.model_digest, str(image), states])
 
@@ -142,22 +143,29 @@ class _Batch:
             draft.write_text(text)
 
 
-def _found(path: Path, target: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
-    """A folder stands for the images in it, and for one more if it holds DICOM files. Links may run in circles."""
+def _found(path: Path, skipped: tuple[Path, ...]) -> Iterator[Path]:
+    """A folder stands for the images in it, and for one more if it holds DICOM files."""
     try:
         is_folder = path.is_dir() and format_of(path)[0] == "dicom"
         entries = [entry for entry in sorted(path.iterdir()) if not entry.name.startswith(".")] if is_folder else []
-        others = [entry for entry in entries if format_of(entry)[0] == "dicom" and entry.name != "DICOMDIR"]
-        is_image = not is_folder or any(map(is_dicom_file, others))
+        subfolders = set(filter(Path.is_dir, entries))
     except OSError:  # Its outcome will say why.
         yield path
         return
-    if is_image:
+    unknown = {entry for entry in entries if entry not in subfolders and format_of(entry)[0] == "dicom"}
+    if not is_folder or any(map(_is_slice, unknown)):
         yield path
-    above = (*above, path.resolve())
     for entry in entries:
-        if (entry.is_dir() or format_of(entry)[0] != "dicom") and Path(os.path.realpath(entry)) not in (target, *above):
-            yield from _found(entry, target, above)
+        if entry not in unknown and Path(os.path.realpath(entry)) not in (inner := (*skipped, path.resolve())):
+            yield from _found(entry, inner)  # Links may run in circles.
+
+
+def _is_slice(file: Path) -> bool:
+    """One that cannot be read might be."""
+    try:
+        return file.name != "DICOMDIR" and is_dicom_file(file)
+    except OSError:
+        return True
 
 
 def _named(images: list[Path], target: Path, suffix: str | None) -> list[Outcome]:
@@ -168,7 +176,10 @@ def _named(images: list[Path], target: Path, suffix: str | None) -> list[Outcome
         raise ValueError("There are no images. Name some files, or a folder that holds them.")
     root, outputs = Path(os.path.commonpath([image.parent for image in images])), {}
     for image in images:
-        kind, stem = format_of(image)
+        try:
+            kind, stem = format_of(image)
+        except OSError:  # Its outcome will say why.
+            kind, stem = "", image.stem
         name = f"{stem}_labels{suffix or _SUFFIXES.get(kind, _MEDICAL_SUFFIX)}"
         outputs[image] = target / image.parent.relative_to(root) / name
     owners = {output: image for image, output in reversed(outputs.items())}
@@ -176,5 +187,5 @@ def _named(images: list[Path], target: Path, suffix: str | None) -> list[Outcome
     return [
         Outcome(image, output, None if owners[output] == image else clash.format(owners[output].name))
         for image, output in outputs.items()
-        if image.resolve() not in owners
+        if Path(os.path.realpath(image)) not in owners
     ]
