@@ -1,11 +1,17 @@
 """Units of length and time, as files spell them."""
 
+from threading import Lock
+
 import pint
+
+_loading = Lock()  # pint fills its registry at the first use, and meanwhile other threads would find no units.
 
 
 def known_unit(text: object, like: str) -> str | None:
     """The full name of a unit that measures the same as `like`, or None if `text` is no such unit."""
     registry, given = pint.get_application_registry(), str(text).strip()
+    with _loading:
+        registry.Unit(like)
     for name in (spelling.replace("micron", "micrometer") for spelling in (given, given.lower())):
         # pint evaluates expressions, which a file must not make it do.
         if name.isalpha() and registry.parse_unit_name(name) and registry.Unit(name).is_compatible_with(like):
