@@ -139,6 +139,14 @@ def _helpers(_process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS, "scribbleseg")
 
 
+def _take_part(thread: int, threads: int, work: Any, board: Ints, chunks: int, phases: int, *rest: Any) -> None:
+    """Each thread wakes two more while work is left, so that a short launch does not pay for waking them all."""
+    if board[0] < chunks * phases:
+        for other in range(max(2 * thread, 1), min(2 * thread + 2, threads)):
+            _helpers(os.getpid()).submit(_take_part, other, threads, work, board, chunks, phases, *rest)
+        _finish(work, board, thread * chunks // threads, chunks, phases, *rest)
+
+
 class Cpu:
     """The processor. The variable ``NUMBA_NUM_THREADS`` limits how many cores it uses."""
 
@@ -155,9 +163,7 @@ class Cpu:
         chunks = min(threads * _CHUNKS_PER_THREAD, items)
         board = np.zeros((chunks + 1) * _LINE, np.int64)
         launch = chunks, phases, items, flattened(kernel, arguments)
-        for thread in range(1, threads):
-            _helpers(os.getpid()).submit(_finish, work, board, thread * chunks // threads, *launch)
-        _finish(work, board, 0, *launch)
+        _take_part(0, threads, work, board, *launch)
 
     def empty(self, *shape: int) -> Floats:
         """See `Device.empty`."""
