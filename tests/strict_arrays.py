@@ -35,6 +35,8 @@ def _guarded(function, counterpart):
             inspect.signature(counterpart).bind(*arguments, **keywords)
         if isinstance(function, np.ufunc) and "where" in keywords:
             raise TypeError("CuPy's ufuncs take no `where`.")
+        if takes_host and getattr(arguments[0], "dtype", None) == np.longdouble != np.float64:
+            raise ValueError("CuPy has no such dtype.")
         bare = {name: _bare(value) for name, value in keywords.items()}
         return _wrapped(function(*_bare(arguments, host_allowed=takes_host), **bare))
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import numpy as np
 import pytest
 
-from lane_device import LaneDevice, all_kernels
+from lane_device import LaneDevice, StrictCpu, all_kernels
 from napari_scribbleseg.solver import DeviceError, Rule, Settings, devices, segment, solve
 from napari_scribbleseg.solver.one_object import segment_object
 from phantoms import random_problem, two_balls
@@ -117,3 +117,10 @@ def test_the_phantom_exposes_a_device_that_computes_wrongly():
 
     assert devices._solves_phantom(devices.Cpu())
     assert not devices._solves_phantom(Mirrored())
+
+
+def test_a_dtype_that_a_gpu_lacks_is_converted():
+    image, scribbles, _ = two_balls()
+    with standing_in(StrictCpu()):
+        found = segment(image.astype(np.longdouble), scribbles, device="cuda").labels
+    assert np.mean(found != segment(image, scribbles, device="cpu").labels) < 0.001

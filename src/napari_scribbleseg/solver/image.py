@@ -59,7 +59,8 @@ class Image:
             volume = volumes[index]
             # Wide types are shifted before they are narrowed, so that a large offset costs no precision.
             exact = np.float32 if np.can_cast(volume.dtype, np.float32) and span < 1e38 else np.float64
-            values = xp.asarray(volume.astype(volume.dtype.newbyteorder("="), copy=False))
+            plain = np.dtype(np.float64) if volume.dtype.itemsize > 8 else volume.dtype.newbyteorder("=")
+            values = xp.asarray(volume.astype(plain, copy=False))
             with np.errstate(over="ignore"):
                 xp.divide(xp.subtract(values, exact(low), dtype=exact), exact(span), out=channel)
             if volume.dtype.kind == "f":
@@ -153,5 +154,7 @@ def robust_range(values: NDArray[Any], outliers: float = _OUTLIERS) -> tuple[flo
     if not finite.size:
         return 0.0, 0.0
     cut = int(outliers * finite.size)
-    low, high = map(float, np.sort(finite)[[cut, -1 - cut]] if cut else (finite.min(), finite.max()))
+    low, high = map(
+        float, np.partition(finite, [cut, -1 - cut])[[cut, -1 - cut]] if cut else (finite.min(), finite.max())
+    )
     return low, high - low
