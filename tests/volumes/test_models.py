@@ -199,13 +199,16 @@ def test_the_sample_of_an_image_with_many_channels_is_small():
 def test_a_folder_that_may_not_be_read_does_not_stop_a_batch(model, tmp_path, monkeypatch):
     (tmp_path / "locked").mkdir()
     tifffile.imwrite(tmp_path / "open.tif", OTHER)
-    stat = Path.stat
 
-    def refusing(path, **keywords):
-        if path.parent == tmp_path / "locked":
-            raise PermissionError(errno.EACCES, "Permission denied")
-        return stat(path, **keywords)
+    def refusing(method, folder_of):
+        def guarded(path, **keywords):
+            if folder_of(path) == tmp_path / "locked":
+                raise PermissionError(errno.EACCES, "Permission denied")
+            return method(path, **keywords)
 
-    monkeypatch.setattr(Path, "stat", refusing)
+        return guarded
+
+    monkeypatch.setattr(Path, "stat", refusing(Path.stat, lambda path: path.parent))
+    monkeypatch.setattr(Path, "iterdir", refusing(Path.iterdir, lambda path: path))
     outcomes = apply_to_files(model, tmp_path, tmp_path / "out")
     assert [(each.image.name, bool(each.error)) for each in outcomes] == [("locked", True), ("open.tif", False)]
