@@ -32,7 +32,7 @@ from napari_scribbleseg import (
 from napari_scribbleseg.solver.control import Control
 from napari_scribbleseg.solver.footprint import Footprint
 from napari_scribbleseg.volumes import fitting, scene
-from napari_scribbleseg.volumes.footprint import ENOUGH
+from napari_scribbleseg.volumes.budget import ENOUGH
 from napari_scribbleseg.volumes.plan import Plan
 from napari_scribbleseg.volumes.scheduling import Scheduler
 from napari_scribbleseg.volumes.source import Source

@@ -25,10 +25,9 @@ from napari_scribbleseg.plugin.request import Device, Request, Scope
 from napari_scribbleseg.plugin.selection import Selection
 from napari_scribbleseg.plugin.watcher import Watcher
 from napari_scribbleseg.plugin.worker import Map, Outcome, Run, Worker
-from napari_scribbleseg.solver import Cancelled, DeviceError, Result, Settings
+from napari_scribbleseg.solver import Cancelled, Result, Settings
 from napari_scribbleseg.solver.settings import Meaning
-
-_MENDABLE = (ValueError, TypeError, MemoryError, OSError, DeviceError)
+from napari_scribbleseg.volumes.failures import MENDABLE
 
 
 class Controller:
@@ -269,7 +268,7 @@ class Controller:
         except Exception as error:
             self._stop()
             self._notice = guidance.failed(error)
-            if not isinstance(error, _MENDABLE):
+            if not isinstance(error, MENDABLE):
                 raise
         finally:
             self.changed.emit()

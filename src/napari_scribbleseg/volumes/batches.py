@@ -19,9 +19,9 @@ from napari_scribbleseg.solver.blockwise.taught import TaughtModel
 from napari_scribbleseg.solver.control import Cancelled, Control
 from napari_scribbleseg.solver.devices import check_device
 from napari_scribbleseg.volumes.applying import apply_to_volume
+from napari_scribbleseg.volumes.budget import ENOUGH, checked_memory
 from napari_scribbleseg.volumes.destination import ZARR_SUFFIX
 from napari_scribbleseg.volumes.failures import MENDABLE, in_words
-from napari_scribbleseg.volumes.footprint import ENOUGH, checked_memory
 from napari_scribbleseg.volumes.output import claimed, is_taken
 from napari_scribbleseg.volumes.running import digest
 from napari_scribbleseg.volumes.scheduling import connected

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from napari_scribbleseg.io.exports import WRITABLE_SUFFIXES, write_labels
 from napari_scribbleseg.io.geometry import Geometry
-from napari_scribbleseg.volumes.footprint import for_arrays
+from napari_scribbleseg.volumes.budget import for_arrays
 from napari_scribbleseg.volumes.output import Output, attributes_of, is_taken, ome_attributes, write_group
 from napari_scribbleseg.volumes.paths import check_apart
 

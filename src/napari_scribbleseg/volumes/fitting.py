@@ -21,7 +21,7 @@ from napari_scribbleseg.solver.image import Image
 from napari_scribbleseg.solver.kernels.cpu import Cpu
 from napari_scribbleseg.solver.settings import Settings
 from napari_scribbleseg.solver.strokes import Strokes
-from napari_scribbleseg.volumes.footprint import for_fitting
+from napari_scribbleseg.volumes.budget import for_fitting
 from napari_scribbleseg.volumes.scene import reduced, reduction, scene_of, windows_of
 from napari_scribbleseg.volumes.source import Source
 

@@ -16,7 +16,7 @@ from napari_scribbleseg.solver.footprint import Footprint
 from napari_scribbleseg.solver.limits import check_reach
 from napari_scribbleseg.solver.region import Region
 from napari_scribbleseg.solver.rules.terms import Terms
-from napari_scribbleseg.volumes.footprint import ENOUGH, for_arrays
+from napari_scribbleseg.volumes.budget import ENOUGH, for_arrays
 
 # In pixels of the finest axis, for planes and for volumes, where halos cost more.
 _MODEL_HALO = (64, 24)

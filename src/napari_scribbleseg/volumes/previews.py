@@ -16,8 +16,8 @@ from napari_scribbleseg.solver.region import Region
 from napari_scribbleseg.solver.result import Result
 from napari_scribbleseg.solver.settings import Meaning, Settings
 from napari_scribbleseg.solver.strokes import check_two_labels
+from napari_scribbleseg.volumes.budget import checked_memory, for_arrays
 from napari_scribbleseg.volumes.fitting import check_model, fit
-from napari_scribbleseg.volumes.footprint import checked_memory, for_arrays
 from napari_scribbleseg.volumes.marks import strokes_by_frame
 from napari_scribbleseg.volumes.orders import DEFAULTS, AnyRules, resolved
 from napari_scribbleseg.volumes.plan import halo

@@ -18,8 +18,8 @@ from napari_scribbleseg.solver.footprint import Footprint
 from napari_scribbleseg.solver.region import Region
 from napari_scribbleseg.solver.rules.rule import Rule
 from napari_scribbleseg.solver.rules.terms import Terms
+from napari_scribbleseg.volumes.budget import checked_memory, for_arrays
 from napari_scribbleseg.volumes.destination import Destination
-from napari_scribbleseg.volumes.footprint import checked_memory, for_arrays
 from napari_scribbleseg.volumes.job import Job
 from napari_scribbleseg.volumes.output import Block, Receipt, claimed
 from napari_scribbleseg.volumes.plan import Plan

@@ -18,8 +18,8 @@ from napari_scribbleseg.solver.kernels.cpu import Cpu
 from napari_scribbleseg.solver.rules.terms import Terms
 from napari_scribbleseg.solver.settings import Settings
 from napari_scribbleseg.solver.strokes import Strokes, check_two_labels
+from napari_scribbleseg.volumes.budget import checked_memory, for_arrays
 from napari_scribbleseg.volumes.fitting import check_model
-from napari_scribbleseg.volumes.footprint import checked_memory, for_arrays
 from napari_scribbleseg.volumes.marks import strokes_by_frame
 from napari_scribbleseg.volumes.orders import DEFAULTS, AnyRules, check_background, resolved
 from napari_scribbleseg.volumes.scene import spots_of, windows_of
